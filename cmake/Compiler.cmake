@@ -1,0 +1,41 @@
+# Flags that every target of the project shares.
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Release, Debug, RelWithDebInfo or MinSizeRel" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# Designated initialisers that leave fields at their defaults are how options are passed.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+add_compile_options(-ffunction-sections -fdata-sections)
+add_link_options($<IF:$<PLATFORM_ID:Darwin,iOS>,LINKER:-dead_strip,LINKER:--gc-sections>)
+
+# Relative paths let every checkout and every build folder share one cache.
+find_program(PENLIGHT_CCACHE ccache)
+if(PENLIGHT_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${PENLIGHT_CCACHE})
+endif()
+
+# Gives `target` its own optimisation level (-O3, -Os, ...) in a release build.
+function(penlight_optimize target level)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:${level}>)
+endfunction()
+
+# Sets `variable` to the files that match the patterns, in sub-folders too. An inference-only
+# build leaves out every file with "training" in its name.
+function(penlight_glob variable)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
+  if(NOT PENLIGHT_TRAINING)
+    list(FILTER files EXCLUDE REGEX "training[^/]*$")
+  endif()
+  set(${variable} ${files} PARENT_SCOPE)
+endfunction()

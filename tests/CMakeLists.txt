@@ -1,0 +1,58 @@
+# One GoogleTest program for each folder: tests/FOLDER/*.cpp becomes FOLDER_test.
+
+include(CheckCSourceRuns)
+penlight_require(googletest)
+
+penlight_glob(support_sources support/*.cpp)
+add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources} ${PROJECT_BINARY_DIR}/src/empty.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PUBLIC PENLIGHT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(test_support PUBLIC
+  penlight_core penlight::googletest penlight::flatbuffers penlight::rapidjson)
+penlight_optimize(test_support -O1)
+
+# penlight_test(FOLDER LEVEL LIBRARY...)
+function(penlight_test folder level)
+  penlight_glob(sources ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${folder}_test ${sources})
+  target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
+  penlight_optimize(${folder}_test ${level})
+  if(NOT folder STREQUAL "kernels")
+    add_test(NAME ${folder} COMMAND ${folder}_test)
+  endif()
+endfunction()
+
+# Tests take longer to optimise than to run, except for the kernels' naive references.
+set(compiler penlight_plan $<TARGET_NAME_IF_EXISTS:penlight_autodiff>)
+penlight_test(core -O0)
+penlight_test(formats -O0 penlight_formats)
+penlight_test(graph -O0 penlight_graph)
+penlight_test(kernels -O1 penlight_kernels)
+penlight_test(passes -O0 ${compiler})
+penlight_test(plan -O0 ${compiler})
+penlight_test(aten -O0 penlight_aten ${compiler})
+penlight_test(runtime -O0 penlight_runtime)
+penlight_test(api -O0 penlight_api)
+if(PENLIGHT_TRAINING)
+  penlight_test(autodiff -O0 ${compiler})
+  penlight_test(train -O0 penlight_train)
+endif()
+
+# The kernel tests run once for each instruction set that this CPU has.
+get_property(kernel_sets GLOBAL PROPERTY PENLIGHT_KERNEL_SETS)
+foreach(set ${kernel_sets})
+  get_property(feature GLOBAL PROPERTY PENLIGHT_KERNEL_FEATURE_${set})
+  if(feature STREQUAL "neon")
+    set(PENLIGHT_CPU_HAS_${set} ON)
+  elseif(NOT CMAKE_CROSSCOMPILING)
+    check_c_source_runs("int main(void) { return !__builtin_cpu_supports(\"${feature}\"); }"
+                        PENLIGHT_CPU_HAS_${set})
+  endif()
+  if(PENLIGHT_CPU_HAS_${set} AND TARGET kernels_test)
+    add_test(NAME kernels_${set} COMMAND kernels_test)
+    set_tests_properties(kernels_${set} PROPERTIES ENVIRONMENT PENLIGHT_KERNELS=${set})
+  endif()
+endforeach()
