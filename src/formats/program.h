@@ -1,0 +1,120 @@
+// A model as its file describes it, whatever the format: ATen calls and named weights.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/tensor.h"
+
+namespace penlight::formats {
+
+/// Names one result within a body: a tensor or a number. Each variable is defined once, before it
+/// is used, and its index is below the body's `variable_count`; readers guarantee both.
+struct Variable {
+  uint32_t index = 0;
+};
+
+struct Body;
+
+/// Devices, layouts and memory formats do not affect values, and are given as none.
+struct Argument {
+  using List = std::vector<Argument>;
+
+  std::variant<std::monostate, bool, int64_t, double, std::string, DType, Variable, List,
+               std::shared_ptr<const Body>>
+      value;
+};
+
+struct NamedArgument {
+  std::string name;  // empty if the argument is given by position
+  Argument argument;
+};
+
+struct Call {
+  /// Namespace and name, such as "aten.conv2d", "aten.add_", "_operator.mul" or
+  /// "higher_order.cond".
+  std::string target;
+  /// Such as "default" or "Tensor". For an out variant, that of its functional form.
+  std::string overload;
+  /// Those left at their default may be absent.
+  std::vector<NamedArgument> arguments;
+  /// With lists flattened; an unused result may be left unnamed.
+  std::vector<std::optional<Variable>> results;
+  /// The type of the first result, where the file gives it in place of a `dtype` argument.
+  std::optional<DType> result_dtype;
+  /// Where the call is in the user's model, for messages: "features.3 (model.py:41)".
+  std::string place;
+};
+
+/// Straight-line code: a method, or a region or branch within one.
+struct Body {
+  uint32_t variable_count = 0;
+  /// Of a method, the user's inputs; its weights name their own variables.
+  std::vector<Variable> inputs;
+  std::vector<Call> calls;
+  /// Of a method, the user's outputs.
+  std::vector<Argument> outputs;
+};
+
+struct Dimension {
+  /// The size at export, or a dynamic dimension's example.
+  int64_t size = 0;
+  /// Empty if the size is fixed. Dimensions with the same symbol have the same size.
+  std::string symbol;
+  int64_t minimum = 0;
+  int64_t maximum = kMaxElements;
+};
+
+struct Input {
+  std::string name;
+  DType dtype = DType::float32;
+  std::vector<Dimension> dimensions;
+};
+
+struct Weight {
+  enum class Role : uint8_t {
+    parameter,
+    buffer,    // in the state dict, but not trained
+    constant,  // not in the state dict: a constant or a non-persistent buffer
+  };
+
+  /// A tied weight has several.
+  std::vector<std::string> names;
+  Role role = Role::parameter;
+  bool requires_grad = false;
+  /// In PyTorch's shape and order. It may lie in the mapped file, so never write to it.
+  core::Tensor value;
+  /// False if the file holds no value, and `value` is a guess.
+  bool stored = true;
+  /// All the variables that stand for this weight.
+  std::vector<Variable> variables;
+  /// The weight's value after a call, where the body is functional and does not write in place.
+  std::optional<Variable> update;
+  /// The gradient that a joint method computes for it.
+  std::optional<Variable> gradient;
+};
+
+struct Method {
+  std::string name;
+  /// One for each of the body's inputs.
+  std::vector<Input> inputs;
+  /// One for each of the body's outputs.
+  std::vector<std::string> output_names;
+  /// In the order of PyTorch's state dict, as far as the file shows it.
+  std::vector<Weight> weights;
+  Body body;
+  /// Whether the body holds its own backward pass.
+  bool joint = false;
+};
+
+struct Program {
+  /// What messages call the file.
+  std::string name;
+  std::vector<Method> methods;
+};
+
+}  // namespace penlight::formats

@@ -1,0 +1,33 @@
+// Products and sliding windows, in float32. Images are [batch, height, width, channels], and
+// filters [window height, window width, input channels / groups, output channels].
+#pragma once
+
+#include "graph/graph.h"
+
+namespace penlight::graph {
+
+/// [..., m, k] by [..., k, n]; the leading axes broadcast.
+Value matmul(Value a, Value b);
+
+/// The height and width of an image.
+using Extent = std::array<int64_t, 2>;
+
+/// The window's size must be the filter's.
+Value convolution(Value image, Value filter, const Sliding& sliding, Extent output);
+/// Also the transposed convolution.
+Value convolution_input_gradient(Value dy, Value filter, const Sliding& sliding, Extent input);
+Value convolution_filter_gradient(Value image, Value dy, const Sliding& sliding);
+
+struct Maxima {
+  Value values;
+  /// Where in its window each was found: row * window width + column, in a small integer type.
+  Value taps;
+};
+
+Maxima max_pool(Value image, const Window& window, Extent output);
+Value max_pool_gradient(Value dy, Value taps, const Window& window, Extent input);
+
+Value sum_pool(Value image, const Window& window, Extent output);
+Value sum_pool_gradient(Value dy, const Window& window, Extent input);
+
+}  // namespace penlight::graph

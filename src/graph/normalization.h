@@ -1,0 +1,25 @@
+// Formulas whose gradient is cheaper, or more exact, than that of their parts.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace penlight::graph {
+
+Value softmax(Value x, int64_t axis);
+Value log_softmax(Value x, int64_t axis);
+
+struct Normalized {
+  Value output;
+  /// The statistics keep their axes, with size 1, and pass no gradient. The variance is biased.
+  Value mean;
+  Value variance;
+};
+
+/// (x - mean) / sqrt(variance + epsilon) * weight + bias, with statistics over `axes`: batch, layer,
+/// group and instance norms. The weight and the bias broadcast to x, and either may be absent.
+Normalized normalize(Value x, const Axes& axes, Value weight, Value bias, double epsilon);
+
+/// The formula of one of these nodes, in simpler primitives; absent for any other node.
+Value decomposition(const Node& node);
+
+}  // namespace penlight::graph

@@ -1,0 +1,20 @@
+// The way from a computation to its plan.
+#pragma once
+
+#include "graph/computation.h"
+#include "plan/constant_cache.h"
+#include "plan/plan.h"
+
+namespace penlight::plan {
+
+struct CompileOptions {
+  /// Off, nothing is simplified, folded or fused: the oracle for those passes.
+  bool optimize = true;
+  /// Lets the plans of one module share what they fold.
+  ConstantCache* constants = nullptr;
+};
+
+/// The plan does not refer to the graph, and runs on any pool of this one's size.
+Plan compile(graph::Computation computation, ThreadPool& pool, const CompileOptions& options = {});
+
+}  // namespace penlight::plan

@@ -1,0 +1,75 @@
+// A compiled computation: a flat list of kernel calls.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+#include "kernels/kernel.h"
+
+namespace penlight::plan {
+
+/// The memory that one run works with.
+struct Memory {
+  /// Aligned to 64, with at least the plan's `arena_bytes`; its contents do not matter.
+  std::byte* arena = nullptr;
+  /// For each slot that the computation reads or assigns, its elements.
+  std::span<void* const> slots;
+};
+
+/// Where an operand is.
+struct Address {
+  enum class Space : uint8_t { arena, slot, constant };
+
+  Space space = Space::arena;
+  size_t slot = 0;
+  std::byte* constant = nullptr;
+  size_t offset = 0;  // in bytes
+
+  std::byte* in(const Memory& memory) const {
+    if (space == Space::arena) return memory.arena + offset;
+    return (space == Space::slot ? static_cast<std::byte*>(memory.slots[slot]) : constant) + offset;
+  }
+};
+
+/// The most operands that a step has.
+inline constexpr size_t kMaxOperands = 32;
+
+struct Step {
+  /// Absent if the step is a check, which reads `checked_count` int64s from its one operand.
+  kernels::KernelPointer kernel;
+  std::vector<Address> operands;
+  size_t scratch_offset = 0;
+  graph::Bounds bounds;
+  int64_t checked_count = 0;
+
+  /// For profiles: the kind of kernel, its shapes, and a product's floating-point operations.
+  const char* name = "";
+  std::string detail;
+  int64_t flops = 0;
+
+  /// Allocates nothing, unless it is a check that fails: that throws.
+  void run(const Memory& memory, ThreadPool& pool) const;
+};
+
+struct Output {
+  graph::Type type;
+  /// Dense. In the arena, it is valid until the arena is next used.
+  Address address;
+};
+
+struct Plan {
+  std::vector<Step> steps;
+  /// A run may stop before any step up to this one with no deferred assignment made. Once this step
+  /// has begun, nothing can fail, and the run must go on to the end.
+  size_t first_commit_step = 0;
+  std::vector<Output> outputs;
+  size_t arena_bytes = 0;
+  /// Keeps alive the constants that the steps read.
+  std::vector<std::shared_ptr<const core::Tensor>> constants;
+};
+
+}  // namespace penlight::plan
