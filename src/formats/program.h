@@ -96,6 +96,10 @@ struct Weight {
   std::optional<Variable> update;
   /// The gradient that a joint method computes for it.
   std::optional<Variable> gradient;
+  /// Its key in a .ptd, if the model keeps it outside itself.
+  std::string external_key;
+  /// Its axes from outermost to innermost as ExecuTorch stores them; empty means row-major.
+  Axes stored_order;
 };
 
 struct Method {
