@@ -1,0 +1,37 @@
+// What an operator may ask of the tracer, beyond its arguments.
+#pragma once
+
+#include <string_view>
+
+#include "graph/graph.h"
+
+namespace penlight::aten {
+
+class Context {
+ public:
+  virtual graph::Graph& graph() = 0;
+
+  /// Whether dropout, norms and attention are to behave as in eval, whatever their flags say.
+  virtual bool evaluating() const = 0;
+
+  /// A key for `random_like` that no other call has. Marks the call as training work.
+  virtual graph::Value random_key() = 0;
+
+  /// Says that this call is random or depends on the rest of the batch.
+  virtual void mark_training_work() = 0;
+
+  /// Makes the run fail if this `check` does, even if nothing uses its value.
+  virtual void guard(graph::Value check) = 0;
+
+  /// The operator and its place in the model, for the message of a check.
+  virtual std::string place() const = 0;
+
+  /// Overwrites the argument of a parameter that the schema marks with "!"; no gradient passes.
+  /// A call whose `training` or `use_input_stats` is the literal False must write nothing.
+  virtual void write(std::string_view parameter, graph::Value value) = 0;
+
+ protected:
+  ~Context() = default;
+};
+
+}  // namespace penlight::aten

@@ -1,0 +1,40 @@
+// PyTorch's rules for the types, axes and indices that operators take.
+#pragma once
+
+#include "aten/context.h"
+#include "graph/graph.h"
+
+namespace penlight::aten {
+
+/// x as float32.
+graph::Value floating(graph::Value x);
+
+/// x != 0, as a boolean.
+graph::Value truth(graph::Value x);
+
+/// The type of arithmetic on these values. Within a kind (boolean, integer, floating), tensors with
+/// axes decide before those without, and those before plain numbers. Absent values are skipped.
+DType common_type(const graph::Values& values);
+
+/// The values, cast to their common type.
+graph::Values promoted(graph::Values values);
+
+/// The axis in [0, rank). A tensor with no axes takes 0 and -1.
+int64_t axis_of(graph::Value x, int64_t axis);
+
+/// The axes, wrapped and sorted; an empty list means all. A tensor with no axes gives none.
+Axes axes_of(graph::Value x, const Axes& axes);
+
+/// x, with one axis if it has none.
+graph::Value at_least_1d(graph::Value x);
+
+/// Integer indices as int64, checked to lie in [0, size) when the plan runs.
+graph::Value checked_indices(Context& context, graph::Value indices, int64_t size);
+
+/// The same, but those in [-size, 0) count from the end.
+graph::Value wrapped_indices(Context& context, graph::Value indices, int64_t size);
+
+/// The slices of x along the axis that checked indices, of any shape, name: their axes replace it.
+graph::Value take_slices(graph::Value x, int64_t axis, graph::Value indices);
+
+}  // namespace penlight::aten
