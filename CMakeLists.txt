@@ -9,9 +9,11 @@ option(PENLIGHT_CLI "Build the penlight command" ${PROJECT_IS_TOP_LEVEL})
 option(PENLIGHT_TESTS "Build the C++ tests" OFF)
 option(PENLIGHT_EXAMPLES "Build the C and C++ examples" OFF)
 option(PENLIGHT_BENCHMARKS "Build the kernel benchmarks" OFF)
+set(PENLIGHT_SELECTION "" CACHE STRING "Files that list the operators and kernels to keep")
 
 include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Selection.cmake)
 
 add_subdirectory(src)
 

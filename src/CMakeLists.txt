@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 penlight_require(flatbuffers highway rapidjson)
 
 configure_file(${PROJECT_SOURCE_DIR}/cmake/build_config.h.in generated/build_config.h)
+penlight_write_selection(generated/selection.inc)
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 
 # penlight_layer(FOLDER LEVEL DEPENDENCY...) defines the library penlight_FOLDER.
