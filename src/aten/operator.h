@@ -124,12 +124,11 @@ Values entry(Context& context, const Arguments& arguments) {
   return call(kFunction, context, arguments);
 }
 
-/// Whether any of the schema's names occurs in the selection, be it as part of "relu_".
+/// Whether any of the schema's names is in the selection.
 consteval bool is_selected(std::string_view schema) {
-  if (kSelectedOperators.empty()) return true;
   for (std::string_view names = schema.substr(0, schema.find('('));;) {
     const std::string_view name = names.substr(0, names.find_first_of(".|"));
-    if (kSelectedOperators.find(name) != std::string_view::npos) return true;
+    if (penlight::is_selected(name)) return true;
     if (names.find('|') == std::string_view::npos) return false;
     names.remove_prefix(names.find('|') + 1);
   }

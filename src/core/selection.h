@@ -1,7 +1,7 @@
 // A selective build keeps only the operators and kernels of a list (PENLIGHT_SELECTION in CMake).
 // Ask in a constant expression, so that the linker can drop the rest:
 //
-//     is_selected("aten.relu") ? &relu : nullptr
+//     is_selected("relu") ? &relu : nullptr
 //     if constexpr (is_selected("kernel.convolution")) ...
 #pragma once
 
@@ -17,10 +17,22 @@ inline constexpr std::initializer_list<std::string_view> kSelection = {
 
 inline constexpr bool kSelectiveBuild = kSelection.size() != 0;
 
-/// Whether this build keeps `name`, as `penlight inspect --selection` prints it.
+constexpr std::string_view selection_key(std::string_view name) {
+  if (name.starts_with("kernel.")) {
+    return name;
+  }
+  if (const size_t start = name.find_first_of(".:"); start != std::string_view::npos) {
+    name.remove_prefix(name.find_first_not_of(".:", start));
+  }
+  name = name.substr(0, name.find('.'));
+  return name.substr(0, name.find_last_not_of('_') + 1);
+}
+
+/// Whether this build keeps the operator or kernel `name`. A line such as "aten.relu_.default"
+/// keeps "relu": the namespace, the overload and the mark of an in-place variant do not count.
 constexpr bool is_selected(std::string_view name) {
-  for (const std::string_view selected : kSelection) {
-    if (selected == name) {
+  for (const std::string_view line : kSelection) {
+    if (selection_key(line) == selection_key(name)) {
       return true;
     }
   }
