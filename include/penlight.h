@@ -1,0 +1,255 @@
+/* Penlight's C API: trains and runs PyTorch models. penlight.hpp wraps it for C++.
+ *
+ * Errors     A function that can fail returns a status, and penlight_last_error() says why. A call
+ *            that fails changes no weight, buffer, optimiser state or random number to come.
+ * Handles    A handle that a function gives you is yours to release. `retain` adds a reference and
+ *            `release` drops one; both take NULL. A handle keeps alive whatever it needs.
+ * Pointers   Those that you pass are borrowed for the call, unless stated. Those that you get are
+ *            valid while you hold the handle that they came from.
+ * Structs    Set a `size` field to the struct's sizeof: later releases only add fields at the end.
+ *            Options may be NULL, and a field left at zero has its default, unless stated.
+ * Threads    Any function may be called from any thread. Calls on one module and its optimisers
+ *            take turns; different modules run side by side.
+ */
+#ifndef PENLIGHT_H_
+#define PENLIGHT_H_
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PENLIGHT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef int32_t penlight_status;
+enum {
+  PENLIGHT_OK,
+  PENLIGHT_INVALID_ARGUMENT, /* your inputs or options */
+  PENLIGHT_INVALID_FILE,     /* a damaged or foreign model, weight or checkpoint file */
+  PENLIGHT_UNSUPPORTED,      /* a valid model that needs something Penlight lacks */
+  PENLIGHT_IO,
+  PENLIGHT_OUT_OF_MEMORY, /* the machine's, or the budget */
+  PENLIGHT_INVALID_STATE, /* a closed module, absent gradients */
+  PENLIGHT_CANCELLED,
+  PENLIGHT_NOT_FINITE, /* the loss or a gradient is infinite or NaN */
+  PENLIGHT_INTERNAL
+};
+
+/* The message of this thread's latest failure; valid until its next. */
+PENLIGHT_API const char* penlight_last_error(void);
+PENLIGHT_API const char* penlight_version(void);
+
+/* ---- Tensors ---- */
+
+typedef int32_t penlight_dtype;
+enum {
+  PENLIGHT_BOOL,
+  PENLIGHT_UINT8,
+  PENLIGHT_INT8,
+  PENLIGHT_INT16,
+  PENLIGHT_INT32,
+  PENLIGHT_INT64,
+  PENLIGHT_FLOAT16,
+  PENLIGHT_BFLOAT16,
+  PENLIGHT_FLOAT32,
+  PENLIGHT_FLOAT64
+};
+enum { PENLIGHT_MAX_RANK = 16 };
+
+/* PyTorch's name and the bytes of an element; "" and 0 for an unknown type. */
+PENLIGHT_API const char* penlight_dtype_name(penlight_dtype dtype);
+PENLIGHT_API size_t penlight_dtype_size(penlight_dtype dtype);
+
+/* A dense, row-major array in PyTorch's shape and order. It owns nothing. A model's inputs are read
+ * where they lie, and are never written to. */
+typedef struct penlight_tensor {
+  const void* data;
+  penlight_dtype dtype;
+  int32_t rank;
+  const int64_t* shape;
+  const char* name; /* ignored in a model's inputs, which go by position */
+} penlight_tensor;
+
+/* A list of named tensors that owns their elements. Unless it came from penlight_tensors_load, they
+ * are copies that you may write to. It outlives its module. */
+typedef struct penlight_tensors penlight_tensors;
+
+PENLIGHT_API size_t penlight_tensors_count(const penlight_tensors* tensors);
+/* The whole list, as an array. */
+PENLIGHT_API const penlight_tensor* penlight_tensors_items(const penlight_tensors* tensors);
+PENLIGHT_API void penlight_tensors_retain(penlight_tensors* tensors);
+PENLIGHT_API void penlight_tensors_release(penlight_tensors* tensors);
+
+/* A file: at `path`; or else `length` bytes at `data`; or else `length` bytes from `offset` in the
+ * open `descriptor`, such as an uncompressed asset in an APK. A file is mapped, so do not overwrite
+ * it in place while it is in use; the descriptor may be closed after the call. */
+typedef struct penlight_source {
+  size_t size;
+  const char* path;
+  const void* data;
+  int32_t descriptor;
+  uint64_t offset;
+  uint64_t length;
+  /* If NULL, `data` is copied. Otherwise it is used in place until release(context) is called:
+   * once, on any thread, whether or not the call succeeded. */
+  void (*release)(void* context);
+  void* context;
+  const char* name; /* what messages call a file that has no path */
+} penlight_source;
+
+/* Maps a safetensors or .ptd file. */
+PENLIGHT_API penlight_status penlight_tensors_load(const penlight_source* source,
+                                                   penlight_tensors** tensors);
+/* Writes a .ptd if the path ends so, and otherwise safetensors; atomically and durably. */
+PENLIGHT_API penlight_status penlight_tensors_save(const char* path, const penlight_tensor* tensors,
+                                                   size_t count);
+
+/* ---- Models: a .pt2 or .pte file that has been read ---- */
+
+typedef struct penlight_model penlight_model;
+
+typedef struct penlight_method_info {
+  const char* name;
+  bool joint; /* whether it holds its own backward pass */
+  size_t operator_count;
+  const char* const* operators; /* such as "aten.conv2d.default", sorted */
+  const int64_t* calls;         /* how often each is called */
+} penlight_method_info;
+
+/* `data` points to the files that hold a .pte's external weights. */
+PENLIGHT_API penlight_status penlight_model_load(const penlight_source* source,
+                                                 const penlight_source* const* data,
+                                                 size_t data_count, penlight_model** model);
+/* NULL past the last. */
+PENLIGHT_API const penlight_method_info* penlight_model_method(const penlight_model* model,
+                                                               size_t index);
+PENLIGHT_API void penlight_model_retain(penlight_model* model);
+PENLIGHT_API void penlight_model_release(penlight_model* model);
+
+/* ---- Modules: one method of a model, with weights of its own ---- */
+
+typedef struct penlight_module penlight_module;
+
+typedef struct penlight_module_options {
+  size_t size;
+  const char* method;     /* "forward" */
+  int32_t threads;        /* the number of fast cores */
+  uint64_t memory_budget; /* bytes that the module may allocate; no limit */
+} penlight_module_options;
+
+PENLIGHT_API penlight_status penlight_module_create(penlight_model* model,
+                                                    const penlight_module_options* options,
+                                                    penlight_module** module);
+/* Waits for a running call, then frees the module's memory and threads. From then on calls on it
+ * and its optimisers fail with PENLIGHT_INVALID_STATE. The last release closes it too. */
+PENLIGHT_API void penlight_module_close(penlight_module* module);
+PENLIGHT_API void penlight_module_retain(penlight_module* module);
+PENLIGHT_API void penlight_module_release(penlight_module* module);
+
+/* Runs in eval mode, on the live weights. If the module was given a loss and the target is passed
+ * too, the loss comes first. Released outputs are reused, so a loop allocates nothing. */
+PENLIGHT_API penlight_status penlight_module_forward(penlight_module* module,
+                                                     const penlight_tensor* inputs, size_t count,
+                                                     penlight_tensors** outputs);
+
+/* Makes the calls that are running or waiting now fail with PENLIGHT_CANCELLED, but for one that
+ * has begun to change weights. Later calls are not affected. Safe in a signal handler. */
+PENLIGHT_API void penlight_module_cancel(penlight_module* module);
+
+/* Copies of the weights, under all their names. With `changing_only`, just the trainable parameters
+ * and the buffers that the model writes. */
+PENLIGHT_API penlight_status penlight_module_state_dict(penlight_module* module, bool changing_only,
+                                                        penlight_tensors** tensors);
+/* A list of one: a copy of that parameter or buffer. */
+PENLIGHT_API penlight_status penlight_module_read_weight(penlight_module* module, const char* name,
+                                                         penlight_tensors** tensors);
+/* Sets all the weights or none. Unless `strict`, names may be missing or unknown. */
+PENLIGHT_API penlight_status penlight_module_load_state_dict(penlight_module* module,
+                                                             const penlight_tensor* tensors,
+                                                             size_t count, bool strict);
+/* The same two with files, as penlight_tensors_save and penlight_tensors_load take them. */
+PENLIGHT_API penlight_status penlight_module_save_weights(penlight_module* module, const char* path,
+                                                          bool changing_only);
+PENLIGHT_API penlight_status penlight_module_load_weights(penlight_module* module,
+                                                          const penlight_source* source,
+                                                          bool strict);
+
+/* ---- Looking into a module ---- */
+
+enum {
+  PENLIGHT_TENSOR_PARAMETER = 1, /* a weight that is not a buffer */
+  PENLIGHT_TENSOR_TRAINABLE = 2,
+  PENLIGHT_TENSOR_UNSTORED = 4, /* the file holds no value for this weight: it starts at a guess */
+  PENLIGHT_TENSOR_TARGET = 8    /* the input that the module's loss adds */
+};
+
+typedef struct penlight_tensor_info {
+  const char* name;
+  penlight_dtype dtype;
+  int32_t rank;
+  const int64_t* shape;       /* as exported */
+  const char* const* symbols; /* for each axis, its name if its size may vary, and otherwise "" */
+  const int64_t* maximum;     /* for each axis, the largest size */
+  uint32_t flags;
+} penlight_tensor_info;
+
+typedef struct penlight_module_info {
+  /* Those of a training call, or of `forward` if the module does not train. */
+  size_t input_count;
+  const penlight_tensor_info* const* inputs;
+  size_t output_count;
+  const penlight_tensor_info* const* outputs;
+  /* Parameters and buffers in PyTorch's order; a tied one once, under its first name. */
+  size_t weight_count;
+  const penlight_tensor_info* const* weights;
+  /* The first call that is random or depends on the rest of the batch, as the model was exported;
+   * "" if there is none, as in a model exported in eval mode. */
+  const char* training_work;
+  int32_t threads;
+  const char* instruction_set; /* of the kernels in use */
+} penlight_module_info;
+
+/* It never changes, and outlasts penlight_module_close. */
+PENLIGHT_API const penlight_module_info* penlight_module_describe(const penlight_module* module);
+
+/* In bytes. */
+typedef struct penlight_memory {
+  size_t size;
+  uint64_t mapped;    /* frozen weights, left in the file; not part of the total */
+  uint64_t weights;   /* weights that the module holds itself, and its packed copies */
+  uint64_t gradients; /* those kept after the call */
+  uint64_t optimizer;
+  uint64_t activations; /* the arena and the outputs */
+  uint64_t total;
+} penlight_memory;
+
+/* Compiles penlight_module_forward for inputs of these types and shapes, ahead of the first call.
+ * Their `data` is not read. `memory` may be NULL. */
+PENLIGHT_API penlight_status penlight_module_prepare_forward(penlight_module* module,
+                                                             const penlight_tensor* inputs,
+                                                             size_t count, penlight_memory* memory);
+
+typedef struct penlight_kernel_time {
+  const char* name;   /* the kind of kernel */
+  const char* detail; /* its shapes */
+  int64_t flops;      /* floating-point operations of a product; otherwise 0 */
+  int64_t start_ns;   /* on a monotonic clock */
+  int64_t duration_ns;
+} penlight_kernel_time;
+
+/* `report` is called for each kernel of each later call that succeeds, in order, on the calling
+ * thread. It must not use the module or keep the pointers. NULL ends profiling. */
+PENLIGHT_API penlight_status penlight_module_set_profiler(
+    penlight_module* module, void (*report)(void* context, const penlight_kernel_time* kernel),
+    void* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#include "penlight/training.h"
+
+#endif /* PENLIGHT_H_ */

@@ -1,0 +1,205 @@
+// Running a model.
+#pragma once
+
+#include <cstdint>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "model.hpp"
+
+namespace penlight::inline v1 {
+
+struct ModuleOptions {
+  /// The files that hold a .pte's external weights; only `load` reads them.
+  std::vector<Source> data_path = {};
+  std::string method = "forward";
+  /// 0: the number of fast cores.
+  int threads = 0;
+  /// Bytes that the module may allocate; 0: no limit.
+  uint64_t memory_budget = 0;
+};
+
+struct TensorInfo {
+  std::string name;
+  DType dtype = DType::float32;
+  /// As exported.
+  std::vector<int64_t> shape;
+  /// For each axis: its name if its size may vary, otherwise ""; and its largest size.
+  std::vector<std::string> symbols;
+  std::vector<int64_t> maximum;
+  /// A weight that is not a buffer.
+  bool parameter = false;
+  bool trainable = false;
+  /// False for a weight whose value the file does not hold: it starts at a guess.
+  bool stored = true;
+  /// The input that the module's loss adds.
+  bool target = false;
+};
+
+using Memory = penlight_memory;
+
+struct KernelTime {
+  std::string name;
+  std::string detail;
+  int64_t flops = 0;
+  int64_t start_ns = 0;
+  int64_t duration_ns = 0;
+};
+
+namespace detail {
+
+template <class Options>
+penlight_module_options module_options(const Options& options) {
+  return {sizeof(penlight_module_options), options.method.c_str(), options.threads,
+          options.memory_budget};
+}
+
+inline std::vector<TensorInfo> describe(const penlight_tensor_info* const* list, size_t count) {
+  std::vector<TensorInfo> result;
+  for (const penlight_tensor_info* info : std::span(list, count)) {
+    result.push_back({info->name,
+                      static_cast<DType>(info->dtype),
+                      {info->shape, info->shape + info->rank},
+                      {info->symbols, info->symbols + info->rank},
+                      {info->maximum, info->maximum + info->rank},
+                      (info->flags & PENLIGHT_TENSOR_PARAMETER) != 0,
+                      (info->flags & PENLIGHT_TENSOR_TRAINABLE) != 0,
+                      (info->flags & PENLIGHT_TENSOR_UNSTORED) == 0,
+                      (info->flags & PENLIGHT_TENSOR_TARGET) != 0});
+  }
+  return result;
+}
+
+/// Calls a C function whose last parameter receives a list.
+template <class Function, class... Arguments>
+Tensors fetch(Function function, Arguments... arguments) {
+  TensorsHandle tensors;
+  check(function(arguments..., tensors.out()));
+  return Tensors(std::move(tensors));
+}
+
+}  // namespace detail
+
+/// One method of a model, with its weights. It may be used from several threads.
+class Module {
+ public:
+  static Module load(const Source& file, const ModuleOptions& options = {}) {
+    return Module(Model::load(file, options.data_path), options);
+  }
+
+  explicit Module(const Model& model, const ModuleOptions& options = {}) {
+    const penlight_module_options c_options = detail::module_options(options);
+    detail::check(penlight_module_create(model.c_model(), &c_options, handle_.out()));
+  }
+
+  /// In eval mode, on the live weights. With a loss and its target, the loss comes first.
+  Tensors forward(const TensorArguments& inputs) {
+    return detail::fetch(penlight_module_forward, c_module(), inputs.data(), inputs.size());
+  }
+
+  /// Stops the calls that are running or waiting now. Safe in a signal handler.
+  void cancel() noexcept { penlight_module_cancel(c_module()); }
+  /// Frees the memory and threads now, in place of when the last copy or handle goes.
+  void close() noexcept { penlight_module_close(c_module()); }
+
+  /// Copies. With `changing_only`, just the trainable parameters and the buffers that are written.
+  Tensors state_dict(bool changing_only = false) const {
+    return detail::fetch(penlight_module_state_dict, c_module(), changing_only);
+  }
+  /// Sets all the named tensors or none. Unless `strict`, names may be missing or unknown.
+  void load_state_dict(const TensorArguments& tensors, bool strict = true) {
+    detail::check(
+        penlight_module_load_state_dict(c_module(), tensors.data(), tensors.size(), strict));
+  }
+  /// Writes a .ptd if the path ends so, and otherwise safetensors.
+  void save_weights(const std::string& path, bool changing_only = false) const {
+    detail::check(penlight_module_save_weights(c_module(), path.c_str(), changing_only));
+  }
+  void load_weights(const Source& file, bool strict = true) {
+    const penlight_source source = file.c_source();
+    detail::check(penlight_module_load_weights(c_module(), &source, strict));
+  }
+
+  std::vector<TensorInfo> inputs() const {
+    return detail::describe(info().inputs, info().input_count);
+  }
+  std::vector<TensorInfo> outputs() const {
+    return detail::describe(info().outputs, info().output_count);
+  }
+  /// Parameters and buffers; a tied one once.
+  std::vector<TensorInfo> weights() const {
+    return detail::describe(info().weights, info().weight_count);
+  }
+  /// The first call that is random or depends on the rest of the batch, as exported; or "".
+  std::string training_work() const { return info().training_work; }
+  int threads() const { return info().threads; }
+  std::string instruction_set() const { return info().instruction_set; }
+
+  /// Compiles `forward` for these types and shapes; the elements are not read.
+  Memory prepare_forward(const TensorArguments& inputs) {
+    Memory memory{};
+    memory.size = sizeof(memory);
+    detail::check(
+        penlight_module_prepare_forward(c_module(), inputs.data(), inputs.size(), &memory));
+    return memory;
+  }
+
+  /// Calls `work()`, and gives the time of every kernel that this module ran meanwhile.
+  template <class Work>
+  std::vector<KernelTime> profile(const Work& work) {
+    Profiler profiler(c_module());
+    work();
+    return profiler.finish();
+  }
+
+  penlight_module* c_module() const { return handle_.get(); }
+
+ protected:
+  explicit Module(detail::ModuleHandle handle) : handle_(std::move(handle)) {}
+
+  const detail::ModuleHandle& handle() const { return handle_; }
+  const penlight_module_info& info() const {
+    const penlight_module_info* info = penlight_module_describe(c_module());
+    if (info == nullptr) throw Error(Status::invalid_state, "the module was moved from");
+    return *info;
+  }
+
+ private:
+  class Profiler {
+   public:
+    explicit Profiler(penlight_module* module) : module_(module) {
+      detail::check(penlight_module_set_profiler(module_, record, this));
+    }
+    Profiler(const Profiler&) = delete;
+    Profiler& operator=(const Profiler&) = delete;
+    ~Profiler() { stop(); }
+
+    std::vector<KernelTime> finish() {
+      stop();
+      if (!whole_) throw Error(Status::out_of_memory, "the profile does not fit in memory");
+      return std::move(kernels_);
+    }
+
+   private:
+    void stop() { penlight_module_set_profiler(module_, nullptr, nullptr); }
+
+    static void record(void* context, const penlight_kernel_time* kernel) {
+      auto* self = static_cast<Profiler*>(context);
+      try {
+        self->kernels_.push_back(
+            {kernel->name, kernel->detail, kernel->flops, kernel->start_ns, kernel->duration_ns});
+      } catch (const std::bad_alloc&) {
+        self->whole_ = false;  // an exception must not cross the C API
+      }
+    }
+
+    penlight_module* module_;
+    std::vector<KernelTime> kernels_;
+    bool whole_ = true;
+  };
+
+  detail::ModuleHandle handle_;
+};
+
+}  // namespace penlight::inline v1

@@ -1,0 +1,241 @@
+// Optimisers and schedules, with the names and arithmetic of torch.optim.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "module.hpp"
+
+namespace penlight::inline v1 {
+
+/// A parameter or its gradient, where it lives in its module. It keeps the module alive; once that
+/// is closed, reading throws.
+class LiveTensor {
+ public:
+  enum class Kind : uint8_t { parameter, gradient };
+
+  LiveTensor(detail::ModuleHandle module, const penlight_tensor_info& info, Kind kind)
+      : module_(std::move(module)), info_(&info), kind_(kind) {}
+
+  const char* name() const { return info_->name; }
+  DType dtype() const {
+    return kind_ == Kind::gradient ? DType::float32 : static_cast<DType>(info_->dtype);
+  }
+  std::span<const int64_t> shape() const {
+    return {info_->shape, static_cast<size_t>(info_->rank)};
+  }
+  Kind kind() const { return kind_; }
+
+  /// A copy of its present value.
+  Tensor read() const {
+    const auto reader =
+        kind_ == Kind::gradient ? penlight_module_read_gradient : penlight_module_read_weight;
+    return detail::fetch(reader, c_module(), name())[0];
+  }
+
+  penlight_module* c_module() const { return module_.get(); }
+
+ private:
+  detail::ModuleHandle module_;
+  const penlight_tensor_info* info_;
+  Kind kind_;
+};
+
+using LiveTensors = std::vector<LiveTensor>;
+using Settings = penlight_settings;
+
+enum class Algorithm : penlight_algorithm {
+  sgd = PENLIGHT_SGD,
+  adam = PENLIGHT_ADAM,
+  adamw = PENLIGHT_ADAMW,
+};
+
+/// What SGD, Adam and AdamW share. All its parameters belong to one module.
+class Optimizer {
+ public:
+  Optimizer(Algorithm algorithm, const LiveTensors& parameters, const Settings& settings) {
+    if (parameters.empty())
+      throw Error(Status::invalid_argument, "the optimizer got no parameters");
+    module_ = parameters[0].c_module();
+    detail::check(penlight_optimizer_create(module_, static_cast<penlight_algorithm>(algorithm),
+                                            handle_.out()));
+    add_param_group(parameters, settings);
+  }
+
+  void add_param_group(const LiveTensors& parameters, const Settings& settings) {
+    std::vector<const char*> names(parameters.size() + 1);  // never null, which would mean all
+    for (size_t i = 0; i < parameters.size(); ++i) {
+      names[i] = own_name(parameters[i], LiveTensor::Kind::parameter);
+    }
+    detail::check(
+        penlight_optimizer_add_group(c_optimizer(), names.data(), parameters.size(), &settings));
+  }
+
+  /// Updates with all the gradients that the module keeps.
+  void step() { detail::check(penlight_optimizer_step(c_optimizer(), nullptr, 0)); }
+
+  /// Updates with these of them.
+  void step(const LiveTensors& gradients) {
+    std::vector<penlight_tensor> tensors(gradients.size());
+    for (size_t i = 0; i < gradients.size(); ++i) {
+      tensors[i].name = own_name(gradients[i], LiveTensor::Kind::gradient);
+    }
+    step_with(std::span<const penlight_tensor>(tensors));
+  }
+
+  /// Updates with named float32 gradients of your own. One with null data is the module's.
+  void step_with(const TensorArguments& gradients) {
+    detail::check(penlight_optimizer_step(c_optimizer(), gradients.data(), gradients.size()));
+  }
+
+  size_t group_count() const {
+    size_t count = 0;
+    detail::check(penlight_optimizer_group_count(c_optimizer(), &count));
+    return count;
+  }
+  Settings settings(size_t group = 0) const {
+    Settings settings = PENLIGHT_SGD_DEFAULTS;
+    detail::check(penlight_optimizer_get_settings(c_optimizer(), group, &settings));
+    return settings;
+  }
+  void set_settings(size_t group, const Settings& settings) {
+    detail::check(penlight_optimizer_set_settings(c_optimizer(), group, &settings));
+  }
+
+  double lr(size_t group = 0) const { return settings(group).lr; }
+  /// Of every group.
+  void set_lr(double lr) {
+    for (size_t group = 0; group < group_count(); ++group) {
+      Settings changed = settings(group);
+      changed.lr = lr;
+      set_settings(group, changed);
+    }
+  }
+
+  /// Each later update first scales its gradients down to this joint L2 norm; 0 ends that.
+  void set_max_grad_norm(double max_norm) {
+    detail::check(penlight_optimizer_set_max_grad_norm(c_optimizer(), max_norm));
+  }
+
+  penlight_optimizer* c_optimizer() const { return handle_.get(); }
+
+ private:
+  const char* own_name(const LiveTensor& tensor, LiveTensor::Kind kind) const {
+    if (tensor.c_module() == module_ && tensor.kind() == kind) return tensor.name();
+    throw Error(Status::invalid_argument,
+                std::string("'") + tensor.name() + "' is not a " +
+                    (kind == LiveTensor::Kind::gradient ? "gradient" : "parameter") +
+                    " of the optimizer's module");
+  }
+
+  detail::OptimizerHandle handle_;
+  penlight_module* module_ = nullptr;  // the handle keeps it alive
+};
+
+struct SGDOptions {
+  double lr = 1e-3;
+  double momentum = 0;
+  double dampening = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+  bool maximize = false;
+
+  operator Settings() const {
+    return {sizeof(Settings), lr,    weight_decay, momentum, dampening, 0, 0, 0,
+            nesterov,         false, maximize};
+  }
+};
+
+namespace detail {
+
+template <bool kDecoupled>
+struct AdamOptions {
+  double lr = 1e-3;
+  std::array<double, 2> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  double weight_decay = kDecoupled ? 1e-2 : 0;
+  bool amsgrad = false;
+  bool maximize = false;
+
+  operator Settings() const {
+    return {sizeof(Settings), lr,  weight_decay, 0,       0,       betas[0],
+            betas[1],         eps, false,        amsgrad, maximize};
+  }
+};
+
+template <Algorithm kAlgorithm, class Options>
+class OptimizerOf : public Optimizer {
+ public:
+  explicit OptimizerOf(const LiveTensors& parameters, const Options& options = {})
+      : Optimizer(kAlgorithm, parameters, options) {}
+
+  void add_param_group(const LiveTensors& parameters, const Options& options) {
+    Optimizer::add_param_group(parameters, options);
+  }
+};
+
+}  // namespace detail
+
+using AdamOptions = detail::AdamOptions<false>;
+using AdamWOptions = detail::AdamOptions<true>;
+
+using SGD = detail::OptimizerOf<Algorithm::sgd, SGDOptions>;
+using Adam = detail::OptimizerOf<Algorithm::adam, AdamOptions>;
+using AdamW = detail::OptimizerOf<Algorithm::adamw, AdamWOptions>;
+
+/// Sets its optimiser's rates. An optimiser has one at most, and checkpoints save it with that.
+/// For n `warmup_steps`, the rate first rises through 1/n, 2/n, ... n/n of the curve's first.
+class LRScheduler {
+ public:
+  LRScheduler(const Optimizer& optimizer, const penlight_schedule& schedule)
+      : optimizer_(optimizer) {
+    detail::check(penlight_optimizer_set_schedule(optimizer_.c_optimizer(), &schedule));
+  }
+
+  void step() { detail::check(penlight_optimizer_advance_schedule(optimizer_.c_optimizer())); }
+
+ private:
+  Optimizer optimizer_;
+};
+
+struct StepLROptions {
+  int64_t step_size = 1;
+  double gamma = 0.1;
+  int64_t warmup_steps = 0;
+};
+
+struct StepLR : LRScheduler {
+  StepLR(const Optimizer& optimizer, const StepLROptions& options)
+      : LRScheduler(optimizer, {sizeof(penlight_schedule), PENLIGHT_STEP_LR, options.step_size,
+                                options.warmup_steps, options.gamma, 0, 0, 0}) {}
+};
+
+struct LinearLROptions {
+  double start_factor = 1.0 / 3;
+  double end_factor = 1;
+  int64_t total_iters = 5;
+  int64_t warmup_steps = 0;
+};
+
+struct LinearLR : LRScheduler {
+  LinearLR(const Optimizer& optimizer, const LinearLROptions& options)
+      : LRScheduler(optimizer,
+                    {sizeof(penlight_schedule), PENLIGHT_LINEAR_LR, options.total_iters,
+                     options.warmup_steps, 0, options.start_factor, options.end_factor, 0}) {}
+};
+
+struct CosineAnnealingLROptions {
+  int64_t T_max = 0;
+  double eta_min = 0;
+  int64_t warmup_steps = 0;
+};
+
+struct CosineAnnealingLR : LRScheduler {
+  CosineAnnealingLR(const Optimizer& optimizer, const CosineAnnealingLROptions& options)
+      : LRScheduler(optimizer, {sizeof(penlight_schedule), PENLIGHT_COSINE_LR, options.T_max,
+                                options.warmup_steps, 0, 0, 0, options.eta_min}) {}
+};
+
+}  // namespace penlight::inline v1

@@ -1,0 +1,192 @@
+/* The training half of the C API, which an inference-only library lacks. Include penlight.h. */
+#ifndef PENLIGHT_TRAINING_H_
+#define PENLIGHT_TRAINING_H_
+
+#include "../penlight.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Training modules: every penlight_module function takes them too ---- */
+
+/* With a loss, the model's first output is the prediction and the target is the last input. */
+typedef int32_t penlight_loss;
+enum {
+  PENLIGHT_LOSS_NONE, /* the model's first output is the loss */
+  PENLIGHT_LOSS_CROSS_ENTROPY,
+  PENLIGHT_LOSS_NLL,
+  PENLIGHT_LOSS_MSE,
+  PENLIGHT_LOSS_L1,
+  PENLIGHT_LOSS_BCE_WITH_LOGITS
+};
+
+typedef struct penlight_training_options {
+  size_t size;
+  penlight_loss loss;
+  /* Glob patterns (*, ?, [a-z]) for the parameters to train; each must match one. NULL: as
+   * exported. Not NULL, with a count of 0: none. */
+  const char* const* trainable;
+  size_t trainable_count;
+  /* Glob patterns for the inputs whose gradients are wanted. */
+  const char* const* input_gradients;
+  size_t input_gradient_count;
+  uint64_t seed;
+  /* Lets an infinite or NaN loss or gradient through, in place of PENLIGHT_NOT_FINITE. */
+  bool allow_non_finite;
+} penlight_training_options;
+
+PENLIGHT_API penlight_status penlight_training_module_create(
+    penlight_model* model, const penlight_module_options* options,
+    const penlight_training_options* training, penlight_module** module);
+
+/* Gives the loss, then the model's other outputs, and keeps the gradients: added to those already
+ * kept if `accumulate`, and otherwise in their place. After a failure, gradients that were to be
+ * added to are as before, and those that were to be replaced may be gone. `outputs` may be NULL. */
+PENLIGHT_API penlight_status penlight_module_forward_backward(penlight_module* module,
+                                                              const penlight_tensor* inputs,
+                                                              size_t count, bool accumulate,
+                                                              penlight_tensors** outputs);
+
+/* False before penlight_module_forward_backward, after penlight_module_step, and for a parameter
+ * that the loss does not reach. */
+PENLIGHT_API penlight_status penlight_module_has_gradient(penlight_module* module, const char* name,
+                                                          bool* present);
+/* A list of one: a copy of that parameter's gradient. */
+PENLIGHT_API penlight_status penlight_module_read_gradient(penlight_module* module,
+                                                           const char* name,
+                                                           penlight_tensors** tensors);
+/* Copies of the latest training call's gradients for the inputs that the options named. */
+PENLIGHT_API penlight_status penlight_module_input_gradients(penlight_module* module,
+                                                             penlight_tensors** tensors);
+/* Forgets the kept gradients. */
+PENLIGHT_API penlight_status penlight_module_zero_grad(penlight_module* module);
+/* torch.nn.utils.clip_grad_norm_ on the kept gradients. `norm`, which may be NULL, gets their L2
+ * norm from before. */
+PENLIGHT_API penlight_status penlight_module_clip_grad_norm(penlight_module* module,
+                                                            double max_norm, double* norm);
+
+/* ---- Optimisers, with the arithmetic of torch.optim ---- */
+
+typedef struct penlight_optimizer penlight_optimizer;
+
+typedef int32_t penlight_algorithm;
+enum { PENLIGHT_SGD, PENLIGHT_ADAM, PENLIGHT_ADAMW };
+
+/* The settings of a parameter group. Zero means zero here: start from one of the macros. */
+typedef struct penlight_settings {
+  size_t size;
+  double lr;
+  double weight_decay;
+  double momentum; /* SGD */
+  double dampening;
+  double beta1; /* Adam and AdamW */
+  double beta2;
+  double eps;
+  bool nesterov; /* SGD */
+  bool amsgrad;  /* Adam and AdamW */
+  bool maximize;
+} penlight_settings;
+
+/* clang-format off */
+#define PENLIGHT_SGD_DEFAULTS   {sizeof(penlight_settings), 1e-3, 0,    0, 0, 0,   0,     0,    0, 0, 0}
+#define PENLIGHT_ADAM_DEFAULTS  {sizeof(penlight_settings), 1e-3, 0,    0, 0, 0.9, 0.999, 1e-8, 0, 0, 0}
+#define PENLIGHT_ADAMW_DEFAULTS {sizeof(penlight_settings), 1e-3, 1e-2, 0, 0, 0.9, 0.999, 1e-8, 0, 0, 0}
+/* clang-format on */
+
+/* An optimiser with no parameters yet. */
+PENLIGHT_API penlight_status penlight_optimizer_create(penlight_module* module,
+                                                       penlight_algorithm algorithm,
+                                                       penlight_optimizer** optimizer);
+PENLIGHT_API void penlight_optimizer_retain(penlight_optimizer* optimizer);
+PENLIGHT_API void penlight_optimizer_release(penlight_optimizer* optimizer);
+
+/* `names` are trainable parameters that are in no other group; NULL stands for all such. */
+PENLIGHT_API penlight_status penlight_optimizer_add_group(penlight_optimizer* optimizer,
+                                                          const char* const* names, size_t count,
+                                                          const penlight_settings* settings);
+PENLIGHT_API penlight_status penlight_optimizer_group_count(penlight_optimizer* optimizer,
+                                                            size_t* count);
+/* Groups are numbered from 0. A change of `lr` compiles nothing anew. */
+PENLIGHT_API penlight_status penlight_optimizer_get_settings(penlight_optimizer* optimizer,
+                                                             size_t group,
+                                                             penlight_settings* settings);
+PENLIGHT_API penlight_status penlight_optimizer_set_settings(penlight_optimizer* optimizer,
+                                                             size_t group,
+                                                             const penlight_settings* settings);
+/* Each later update first scales its gradients down to this joint L2 norm; 0 ends that. */
+PENLIGHT_API penlight_status penlight_optimizer_set_max_grad_norm(penlight_optimizer* optimizer,
+                                                                  double max_norm);
+
+/* Updates the optimiser's parameters that `gradients` names. A tensor whose `data` is NULL stands
+ * for the gradient that the module keeps under that name; a NULL list, for all that it keeps. */
+PENLIGHT_API penlight_status penlight_optimizer_step(penlight_optimizer* optimizer,
+                                                     const penlight_tensor* gradients,
+                                                     size_t count);
+
+/* Forward, backward and update as one plan: faster, and smaller, since it keeps no gradients. It
+ * forgets those kept before. `outputs` may be NULL. */
+PENLIGHT_API penlight_status penlight_module_step(penlight_module* module,
+                                                  penlight_optimizer* optimizer,
+                                                  const penlight_tensor* inputs, size_t count,
+                                                  penlight_tensors** outputs);
+
+/* As penlight_module_prepare_forward, for penlight_module_step; or, if `optimizer` is NULL, for
+ * penlight_module_forward_backward. */
+PENLIGHT_API penlight_status penlight_module_prepare_step(penlight_module* module,
+                                                          penlight_optimizer* optimizer,
+                                                          const penlight_tensor* inputs,
+                                                          size_t count, penlight_memory* memory);
+
+/* ---- Schedules, after torch.optim.lr_scheduler ---- */
+
+/* The rate at position t, from a group's initial rate r: */
+typedef int32_t penlight_curve;
+enum {
+  PENLIGHT_STEP_LR,   /* r * gamma ^ floor(t / period) */
+  PENLIGHT_LINEAR_LR, /* r * (start_factor + (end_factor - start_factor) * min(t / period, 1)) */
+  PENLIGHT_COSINE_LR  /* eta_min + (r - eta_min) * (1 + cos(pi * t / period)) / 2 */
+};
+
+/* Zero means zero here. */
+typedef struct penlight_schedule {
+  size_t size;
+  penlight_curve curve;
+  int64_t period;
+  /* Positions before the curve begins, at 1/n, 2/n, ... n/n of its first rate. */
+  int64_t warmup_steps;
+  double gamma;
+  double start_factor;
+  double end_factor;
+  double eta_min;
+} penlight_schedule;
+
+/* Takes each group's rate as its initial one, and sets the rates of position 0. An optimiser has
+ * one schedule at most, which checkpoints save with it. NULL removes it. */
+PENLIGHT_API penlight_status penlight_optimizer_set_schedule(penlight_optimizer* optimizer,
+                                                             const penlight_schedule* schedule);
+/* Sets the rates of the next position: PyTorch's scheduler.step(). */
+PENLIGHT_API penlight_status penlight_optimizer_advance_schedule(penlight_optimizer* optimizer);
+
+/* ---- Checkpoints ---- */
+
+/* Writes, atomically and durably, all that a run needs to go on with the same bits: the weights
+ * that change, the random counter, and the state, settings and schedule of `optimizer`, which may
+ * be NULL. `extras` are named tensors of your own, such as the position in the data. */
+PENLIGHT_API penlight_status penlight_module_save_checkpoint(penlight_module* module,
+                                                             const char* path,
+                                                             penlight_optimizer* optimizer,
+                                                             const penlight_tensor* extras,
+                                                             size_t extra_count);
+/* Restores all of it or nothing. The optimiser needs the algorithm and the groups of the one that
+ * was saved. `optimizer` and `extras` may be NULL. */
+PENLIGHT_API penlight_status penlight_module_load_checkpoint(penlight_module* module,
+                                                             const penlight_source* source,
+                                                             penlight_optimizer* optimizer,
+                                                             penlight_tensors** extras);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* PENLIGHT_TRAINING_H_ */
