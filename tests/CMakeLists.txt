@@ -3,13 +3,19 @@
 include(CheckCSourceRuns)
 penlight_require(googletest)
 
+# GoogleMock's header takes longer to parse than most tests take to compile, so it is precompiled.
+# Libraries and programs can share the result only if they have the same flags.
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+add_compile_options(-fPIC)
+
 penlight_glob(support_sources support/*.cpp)
 add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources} ${PROJECT_BINARY_DIR}/src/empty.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PUBLIC PENLIGHT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(test_support PUBLIC
   penlight_core penlight::googletest penlight::flatbuffers penlight::rapidjson)
-penlight_optimize(test_support -O1)
+penlight_optimize(test_support -O0)
+target_precompile_headers(test_support PRIVATE <gmock/gmock.h>)
 
 # penlight_test(FOLDER LEVEL LIBRARY...)
 function(penlight_test folder level)
@@ -20,6 +26,11 @@ function(penlight_test folder level)
   add_executable(${folder}_test ${sources})
   target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
   penlight_optimize(${folder}_test ${level})
+  if(level STREQUAL "-O0")
+    target_precompile_headers(${folder}_test REUSE_FROM test_support)
+  else()
+    target_precompile_headers(${folder}_test PRIVATE <gmock/gmock.h>)
+  endif()
   if(NOT folder STREQUAL "kernels")
     add_test(NAME ${folder} COMMAND ${folder}_test)
   endif()
