@@ -119,7 +119,8 @@ typedef struct penlight_method_info {
   const int64_t* calls;         /* how often each is called */
 } penlight_method_info;
 
-/* `data` points to the files that hold a .pte's external weights. */
+/* `data` points to .ptd or safetensors files. They supply a .pte's external weights, and replace
+ * the weights of any model that have their names. */
 PENLIGHT_API penlight_status penlight_model_load(const penlight_source* source,
                                                  const penlight_source* const* data,
                                                  size_t data_count, penlight_model** model);
@@ -128,6 +129,9 @@ PENLIGHT_API const penlight_method_info* penlight_model_method(const penlight_mo
                                                                size_t index);
 PENLIGHT_API void penlight_model_retain(penlight_model* model);
 PENLIGHT_API void penlight_model_release(penlight_model* model);
+
+/* Whether this library has the operator, such as "aten.add_" with the overload "Tensor". */
+PENLIGHT_API bool penlight_supports_operator(const char* name, const char* overload);
 
 /* ---- Modules: one method of a model, with weights of its own ---- */
 

@@ -76,6 +76,11 @@ inline void save_tensors(const std::string& path, const TensorArguments& tensors
   detail::check(penlight_tensors_save(path.c_str(), tensors.data(), tensors.size()));
 }
 
+/// Whether this library has the operator, such as "aten.add_" with the overload "Tensor".
+inline bool supports_operator(const std::string& name, const std::string& overload) {
+  return penlight_supports_operator(name.c_str(), overload.c_str());
+}
+
 struct MethodInfo {
   struct Operator {
     std::string name;
@@ -92,7 +97,7 @@ struct MethodInfo {
 /// its methods, or to have modules for several of them.
 class Model {
  public:
-  /// `data` holds a .pte's external weights.
+  /// `data`: .ptd or safetensors files, which supply or replace weights by name.
   static Model load(const Source& file, const std::vector<Source>& data = {}) {
     std::vector<penlight_source> sources(data.size());
     std::vector<const penlight_source*> pointers(data.size());

@@ -11,7 +11,7 @@
 namespace penlight::inline v1 {
 
 struct ModuleOptions {
-  /// The files that hold a .pte's external weights; only `load` reads them.
+  /// Files that supply or replace weights, such as a .ptd; only `load` reads them.
   std::vector<Source> data_path = {};
   std::string method = "forward";
   /// 0: the number of fast cores.

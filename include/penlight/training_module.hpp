@@ -56,7 +56,7 @@ class Patterns {
 };
 
 struct TrainingOptions {
-  /// The files that hold a .pte's external weights; only `load` reads them.
+  /// Files that supply or replace weights, such as a .ptd; only `load` reads them.
   std::vector<Source> data_path = {};
   std::string method = "forward";
   Loss loss = Loss::none;
