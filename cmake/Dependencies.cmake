@@ -1,29 +1,142 @@
-# penlight_require(NAME...) defines the target penlight::NAME for each third-party library.
+# penlight_require(NAME...) defines the target penlight::NAME for each third-party library: from
+# find_package if a recent enough version is installed, and from a pinned download otherwise.
 
-function(penlight_require)
-  foreach(name ${ARGN})
-    if(TARGET penlight::${name})
-      continue()
+include(${CMAKE_CURRENT_LIST_DIR}/Conda.cmake)
+
+set(PENLIGHT_DOWNLOADS ${CMAKE_BINARY_DIR}/downloads CACHE PATH "Where libraries are downloaded to")
+
+# Sets `folder_variable` to a prefix that holds conda-forge's `package`, or stops with `remedy`.
+function(_penlight_download folder_variable package remedy)
+  string(REPLACE "==" "-" release ${package})
+  set(folder ${PENLIGHT_DOWNLOADS}/${release})
+  if(NOT EXISTS ${folder}/.complete)
+    message(STATUS "Downloading ${release}")
+    penlight_conda_install(${folder} failure --no-deps ${package})
+    if(failure)
+      message(FATAL_ERROR "Penlight needs ${release}, and could neither find nor download it.\n"
+        "${failure}Remedy: put micromamba, or Python 3.10 with pip, on PATH; or ${remedy}.")
     endif()
-    add_library(penlight::${name} INTERFACE IMPORTED GLOBAL)
-    if(name STREQUAL "zlib")
-      find_package(ZLIB REQUIRED)
-      target_link_libraries(penlight::zlib INTERFACE ${ZLIB_LIBRARIES})
-    elseif(name STREQUAL "googletest")
-      set(root /usr/src/googletest)
-      add_library(penlight_googletest STATIC EXCLUDE_FROM_ALL ${root}/googletest/src/gtest-all.cc
-        ${root}/googlemock/src/gmock-all.cc ${root}/googlemock/src/gmock_main.cc)
-      target_include_directories(penlight_googletest SYSTEM
-        PUBLIC ${root}/googletest/include ${root}/googlemock/include
-        PRIVATE ${root}/googletest ${root}/googlemock)
-      penlight_optimize(penlight_googletest -O0)
-      target_link_libraries(penlight::googletest INTERFACE penlight_googletest)
-    elseif(name STREQUAL "benchmark")
-      find_package(benchmark CONFIG REQUIRED)
-      target_link_libraries(penlight::benchmark INTERFACE benchmark::benchmark)
-    else()
-      find_path(PENLIGHT_HEADERS hwy/highway.h REQUIRED)
-      target_include_directories(penlight::${name} INTERFACE ${PENLIGHT_HEADERS})
+    file(TOUCH ${folder}/.complete)
+  endif()
+  set(${folder_variable} ${folder} PARENT_SCOPE)
+endfunction()
+
+# Of these libraries we use only the headers, so one copy serves every target platform.
+function(_penlight_headers name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "PACKAGE;MINIMUM;TARGET;HEADER;CONDA" "")
+  find_package(${arg_PACKAGE} CONFIG QUIET)
+  if(TARGET ${arg_TARGET} AND ${arg_PACKAGE}_VERSION VERSION_GREATER_EQUAL arg_MINIMUM)
+    get_target_property(installed ${arg_TARGET} INTERFACE_INCLUDE_DIRECTORIES)
+    _penlight_find_header(${arg_HEADER} ${installed})
+  endif()
+  if(NOT header_folder)
+    _penlight_download(folder ${arg_CONDA}
+      "install ${arg_PACKAGE} ${arg_MINIMUM} or later and add its prefix to CMAKE_PREFIX_PATH")
+    _penlight_find_header(${arg_HEADER} ${folder}/include ${folder}/Library/include REQUIRED)
+  endif()
+  target_include_directories(penlight::${name} INTERFACE ${header_folder})
+endfunction()
+
+macro(_penlight_find_header header)
+  find_path(header_folder ${header} PATHS ${ARGN} NO_CACHE NO_DEFAULT_PATH NO_CMAKE_FIND_ROOT_PATH)
+endmacro()
+
+function(_penlight_require_highway)
+  _penlight_headers(highway PACKAGE hwy MINIMUM 1.4 TARGET hwy::hwy HEADER hwy/highway.h
+    CONDA libhwy==1.4.0)
+endfunction()
+
+function(_penlight_require_flatbuffers)
+  _penlight_headers(flatbuffers PACKAGE flatbuffers MINIMUM 25 TARGET flatbuffers::flatbuffers
+    HEADER flatbuffers/verifier.h
+    CONDA flatbuffers==25.12.19)
+endfunction()
+
+# RapidJSON's version has stood at 1.1.0 since 2016; uri.h marks a copy that is recent enough.
+function(_penlight_require_rapidjson)
+  _penlight_headers(rapidjson PACKAGE RapidJSON MINIMUM 1.1 TARGET RapidJSON HEADER rapidjson/uri.h
+    CONDA rapidjson==1.1.0.post20250205)
+endfunction()
+
+function(_penlight_require_cli11)
+  _penlight_headers(cli11 PACKAGE CLI11 MINIMUM 2.7 TARGET CLI11::CLI11 HEADER CLI/CLI.hpp
+    CONDA cli11==2.7.2)
+endfunction()
+
+# stb has no CMake package, and conda-forge has it only as a part of mlpack.
+function(_penlight_require_stb)
+  find_path(header_folder stb_image.h PATH_SUFFIXES stb NO_CACHE)
+  if(NOT header_folder)
+    _penlight_download(folder mlpack==4.7.0 "install libstb-dev")
+    _penlight_find_header(stb_image.h ${folder}/include/mlpack/core/stb/bundled REQUIRED)
+  endif()
+  target_include_directories(penlight::stb INTERFACE ${header_folder})
+endfunction()
+
+# Linked statically where possible, so that the command needs no library of the build environment.
+function(_penlight_require_zlib)
+  set(ZLIB_USE_STATIC_LIBS ON)
+  find_package(ZLIB QUIET)
+  if(NOT ZLIB_FOUND AND (APPLE OR CMAKE_CROSSCOMPILING))
+    set(ZLIB_USE_STATIC_LIBS OFF)
+    find_package(ZLIB REQUIRED)
+  elseif(NOT ZLIB_FOUND)
+    _penlight_download(ZLIB_ROOT zlib==1.3.2 "install zlib1g-dev or zlib-devel")
+    find_package(ZLIB REQUIRED)
+  endif()
+  target_include_directories(penlight::zlib INTERFACE ${ZLIB_INCLUDE_DIRS})
+  target_link_libraries(penlight::zlib INTERFACE ${ZLIB_LIBRARIES})
+endfunction()
+
+# Built from source, so that it has the tests' target platform, C++ library and sanitizers.
+function(_penlight_require_googletest)
+  find_path(PENLIGHT_GOOGLETEST googlemock/src/gmock-all.cc PATHS /usr/src/googletest
+            NO_CMAKE_FIND_ROOT_PATH DOC "GoogleTest's source")
+  set(root ${PENLIGHT_GOOGLETEST})
+  if(NOT root)
+    message(FATAL_ERROR "PENLIGHT_TESTS needs GoogleTest's source. Remedy: install Debian's "
+                        "googletest, or set PENLIGHT_GOOGLETEST to a copy of its repository.")
+  endif()
+  add_library(penlight_googletest STATIC EXCLUDE_FROM_ALL ${root}/googletest/src/gtest-all.cc
+    ${root}/googlemock/src/gmock-all.cc ${root}/googlemock/src/gmock_main.cc)
+  target_include_directories(penlight_googletest SYSTEM
+    PUBLIC ${root}/googletest/include ${root}/googlemock/include
+    PRIVATE ${root}/googletest ${root}/googlemock)
+  penlight_optimize(penlight_googletest -O0)
+  target_link_libraries(penlight::googletest INTERFACE penlight_googletest)
+endfunction()
+
+function(_penlight_require_benchmark)
+  find_package(benchmark CONFIG QUIET)
+  if(NOT benchmark_FOUND)
+    message(FATAL_ERROR "PENLIGHT_BENCHMARKS needs Google Benchmark. "
+                        "Remedy: install libbenchmark-dev, or add its prefix to CMAKE_PREFIX_PATH.")
+  endif()
+  target_link_libraries(penlight::benchmark INTERFACE benchmark::benchmark)
+endfunction()
+
+# nanobind brings a CMake function, nanobind_add_module, which needs Python's variables in scope.
+macro(_penlight_require_nanobind)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  set(nanobind_download ${PENLIGHT_DOWNLOADS}/nanobind-2.12.0)
+  set(nanobind_search CONFIG HINTS ${Python_SITELIB}/nanobind ${nanobind_download}/nanobind)
+  find_package(nanobind 2.12 QUIET ${nanobind_search})
+  if(NOT nanobind_FOUND)
+    execute_process(COMMAND ${Python_EXECUTABLE} -m pip install --quiet
+                            --target ${nanobind_download} nanobind==2.12.0)
+    find_package(nanobind 2.12 QUIET ${nanobind_search})
+  endif()
+  if(NOT nanobind_FOUND)
+    message(FATAL_ERROR "Penlight needs nanobind, and could neither find nor download it. "
+                        "Remedy: ${Python_EXECUTABLE} -m pip install nanobind==2.12.0")
+  endif()
+endmacro()
+
+macro(penlight_require)
+  foreach(dependency ${ARGN})
+    if(NOT TARGET penlight::${dependency})
+      add_library(penlight::${dependency} INTERFACE IMPORTED GLOBAL)
+      cmake_language(CALL _penlight_require_${dependency})
     endif()
   endforeach()
-endfunction()
+endmacro()
