@@ -1,0 +1,189 @@
+#include "kernels/gemm_schedule.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/shape.h"
+
+namespace penlight::kernels {
+namespace {
+
+// Rough costs in cycles. They need only rank the ways of cutting a product.
+constexpr double kMultiplyCycles = 0.5;   // one vector, on two pipelines
+constexpr double kDepthwiseCycles = 1.5;  // the same, bound by its loads
+constexpr double kReadCycles = 4;         // one vector from beyond the core's own caches
+constexpr double kTransposeCycles = 7;    // the same, packed across
+constexpr double kPartCycles = 150;       // setting up one part for one block
+constexpr double kHandoverCycles = 4000;  // starting other threads and waiting for them
+constexpr double kStragglerShare = 0.25;  // of a task, by which the last thread ends late
+
+/// Enough that a slow core takes fewer of them, and few enough that claiming them costs nothing.
+constexpr int64_t kTasksPerThread = 16;
+/// A unit comes back to its rows for each depth block and part, so they should stay in cache.
+constexpr int64_t kMaxUnitRows = 1024;
+/// The most scratch memory for the shares of the depth, in elements.
+constexpr int64_t kMaxPartialSums = int64_t{256} * 1024;
+/// Rows of `b` that are further apart than this many elements are too few to a page for the
+/// prefetchers, and fall into too few cache sets.
+constexpr int64_t kNearStep = 128;
+/// The number of distant rows that prefetchers can follow at once.
+constexpr int64_t kStreams = 16;
+
+/// The totals of one product of the batch.
+struct Totals {
+  int64_t rows = 0;
+  int64_t terms = 1;
+  double row_terms = 0;
+  bool parts_overlap = false;
+};
+
+Totals totals_of(const Gemm& gemm) {
+  Totals totals;
+  for (const Gemm::DepthAxis& axis : gemm.depth) totals.terms *= axis.count;
+  for (const Gemm::Part& part : gemm.parts) {
+    totals.rows += part.row_count();
+    totals.row_terms +=
+        static_cast<double>(part.row_count()) * static_cast<double>(part.term_count());
+    totals.parts_overlap |= part.accumulates;
+  }
+  return totals;
+}
+
+/// The size of the fewest equal pieces of `count` that are no larger than `limit`.
+int64_t even_piece(int64_t count, int64_t limit) {
+  return ceil_div(count, ceil_div(count, std::max<int64_t>(limit, 1)));
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Gemm& gemm, const GemmTable& table, int threads)
+      : gemm_(gemm),
+        table_(table),
+        threads_(threads),
+        totals_(totals_of(gemm)),
+        vectors_(ceil_div(gemm.columns, table.lanes)) {}
+
+  GemmSchedule best() const {
+    GemmSchedule best = cut(1, 1, 1);
+    best.tasks = 1;
+    double least = cycles(best);
+    const int64_t most = threads_ == 1 ? 1 : kTasksPerThread * threads_;
+    const auto next = [](int64_t shares) { return shares + 1 + shares / 4; };
+    for (int64_t depth = 1; depth <= most; depth = next(depth)) {
+      if ((depth - 1) * gemm_.c_size > kMaxPartialSums) break;
+      for (int64_t columns = 1; depth * columns <= most; columns = next(columns)) {
+        for (int64_t rows = 1; depth * columns * rows <= most; rows = next(rows)) {
+          const GemmSchedule candidate = cut(depth, columns, rows);
+          if (const double cost = cycles(candidate); cost < least) {
+            least = cost;
+            best = candidate;
+          }
+          if (candidate.row_shares < rows) break;
+        }
+        if (columns >= vectors_) break;
+      }
+    }
+    return best;
+  }
+
+ private:
+  bool b_is_compact() const { return std::abs(gemm_.depth[2].b_step) <= kNearStep; }
+
+  bool packs_b() const {
+    if (gemm_.depthwise) return false;
+    if (gemm_.b_column_step != 1 || gemm_.columns % table_.lanes != 0) return true;
+    const double uses = totals_.row_terms / static_cast<double>(totals_.terms);
+    return !b_is_compact() && uses > 2 * kMaxTileRows;
+  }
+
+  /// The widest panel, unless that leaves a last panel of one vector, which is bound by its loads.
+  int64_t panel_vectors() const {
+    const int64_t widest = std::min<int64_t>(table_.widest, vectors_);
+    return widest > 2 && vectors_ % widest == 1 ? widest - 1 : widest;
+  }
+
+  /// Blocks of at most `limit` terms. Inner axes stay whole for as long as they fit.
+  void cut_depth(GemmSchedule& schedule, int64_t limit) const {
+    for (size_t axis = 3; axis-- > 0;) {
+      const int64_t count = gemm_.depth[axis].count;
+      schedule.block_depth[axis] = even_piece(count, limit);
+      schedule.depth_blocks *= ceil_div(count, schedule.block_depth[axis]);
+      limit /= count;
+    }
+  }
+
+  /// A schedule with about the given numbers of shares, or more if the caches ask for more.
+  GemmSchedule cut(int64_t depth_shares, int64_t column_shares, int64_t row_shares) const {
+    GemmSchedule schedule{.packs_b = packs_b()};
+    for (const Gemm::BatchAxis& axis : gemm_.batch) schedule.products *= axis.count;
+
+    const bool streams = !schedule.packs_b && !b_is_compact() && !gemm_.depthwise;
+    const int64_t deepest = streams ? kStreams : table_.block_depth;
+    cut_depth(schedule, std::min(deepest, ceil_div(totals_.terms, depth_shares)));
+    schedule.depth_shares = std::min(depth_shares, schedule.depth_blocks);
+
+    const int64_t width = panel_vectors() * table_.lanes;
+    const int64_t panels = ceil_div(gemm_.columns, width);
+    const int64_t fitting = table_.block_size / (schedule.block_terms() * width);
+    schedule.block_columns =
+        width * even_piece(panels, std::min(fitting, ceil_div(panels, column_shares)));
+    schedule.column_blocks = ceil_div(gemm_.columns, schedule.block_columns);
+    schedule.panel_columns = gemm_.depthwise ? schedule.block_columns : width;
+
+    if (!totals_.parts_overlap) {
+      schedule.row_shares = std::max(std::min(row_shares, ceil_div(totals_.rows, kMaxTileRows)),
+                                     ceil_div(totals_.rows, kMaxUnitRows));
+    }
+    schedule.tasks = std::min(schedule.units(), threads_ == 1 ? 1 : kTasksPerThread * threads_);
+    return schedule;
+  }
+
+  /// The work of one product, on all threads together.
+  double product_cycles(const GemmSchedule& schedule) const {
+    const auto real = [](int64_t count) { return static_cast<double>(count); };
+    const double multiplying =
+        totals_.row_terms * real(vectors_) * (gemm_.depthwise ? kDepthwiseCycles : kMultiplyCycles);
+    // A thread keeps its block of `b` from one unit to the next, if there is only one.
+    const int64_t b_reads = schedule.depth_blocks == 1 && schedule.column_blocks == 1
+                                ? std::min(schedule.row_shares, threads_)
+                                : schedule.row_shares;
+    const double reading_b = real(totals_.terms * vectors_) * real(b_reads) *
+                             (gemm_.b_column_step == 1 ? kReadCycles : kTransposeCycles);
+    const double reading_a =
+        totals_.row_terms / table_.lanes * real(schedule.column_blocks) * kReadCycles;
+    const double setting_up = real(std::ssize(gemm_.parts) * schedule.depth_blocks) *
+                              real(schedule.column_blocks * schedule.row_shares) * kPartCycles;
+    return multiplying + reading_b + reading_a + setting_up;
+  }
+
+  /// The time until the last thread is done.
+  double cycles(const GemmSchedule& schedule) const {
+    const auto real = [](int64_t count) { return static_cast<double>(count); };
+    const double work = product_cycles(schedule) * real(schedule.products);
+    if (schedule.tasks == 1) return work + (schedule.depth_shares > 1 ? work : 0);
+
+    const double largest_unit =
+        work / real(schedule.products * schedule.row_shares) *
+        real(ceil_div(schedule.depth_blocks, schedule.depth_shares)) / real(schedule.depth_blocks) *
+        real(std::min(schedule.block_columns, gemm_.columns)) / real(gemm_.columns);
+    const double task = largest_unit * real(schedule.units()) / real(schedule.tasks);
+    const double rounds = real(ceil_div(schedule.tasks, threads_)) + kStragglerShare;
+    const double adding_up =
+        real((schedule.depth_shares - 1) * gemm_.c_size) / table_.lanes * 2 * kReadCycles;
+    return task * rounds + adding_up + kHandoverCycles;
+  }
+
+  const Gemm& gemm_;
+  const GemmTable& table_;
+  int64_t threads_;
+  Totals totals_;
+  int64_t vectors_;
+};
+
+}  // namespace
+
+GemmSchedule schedule_gemm(const Gemm& gemm, const GemmTable& table, int threads) {
+  return Scheduler(gemm, table, threads).best();
+}
+
+}  // namespace penlight::kernels

@@ -1,0 +1,37 @@
+// How a product is cut into blocks that fit the caches, and into units that threads share.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "kernels/gemm.h"
+#include "kernels/gemm_tiles.h"
+
+namespace penlight::kernels {
+
+/// A unit is one product of the batch, one share of its depth blocks, one block of its columns and
+/// one share of the rows of each part. The choice depends on shapes and the thread count alone.
+struct GemmSchedule {
+  /// The width of a tile; a block has a whole number of these.
+  int64_t panel_columns = 0;
+  int64_t block_columns = 0;
+  std::array<int64_t, 3> block_depth = {};
+  /// Whether a block of `b` is copied into panels before use.
+  bool packs_b = false;
+
+  int64_t products = 1;
+  /// All shares of the depth but the first are summed in scratch memory, and added up in order.
+  int64_t depth_shares = 1;
+  int64_t depth_blocks = 1;
+  int64_t column_blocks = 1;
+  int64_t row_shares = 1;
+  /// Runs of consecutive units. A single task stays on the calling thread.
+  int64_t tasks = 1;
+
+  int64_t units() const { return products * depth_shares * column_blocks * row_shares; }
+  int64_t block_terms() const { return block_depth[0] * block_depth[1] * block_depth[2]; }
+};
+
+GemmSchedule schedule_gemm(const Gemm& gemm, const GemmTable& table, int threads);
+
+}  // namespace penlight::kernels

@@ -1,0 +1,81 @@
+// The micro-kernels behind every matrix product and convolution.
+#pragma once
+
+#include <cstddef>
+
+#include "kernels/dispatch.h"
+
+namespace penlight::kernels {
+
+/// The taps of a 3x3 window. More row pointers would not fit x86's general registers.
+inline constexpr int kMaxTileRows = 9;
+inline constexpr int kMaxTileVectors = 4;
+
+/// One of three nested loops that walk two arrays together.
+struct TileLoop {
+  ptrdiff_t count = 1;
+  ptrdiff_t a_step = 0;
+  ptrdiff_t b_step = 0;
+};
+
+/// Tiles of equal height, one below the other. With (i, j) the offsets that `depth` visits,
+///   c[c_rows[row] + column] = sum of a[a_rows[row] + i] * b[j + column].
+/// As rows start anywhere, `a` may be a matrix in either orientation or the windows of an image.
+struct Tiles {
+  const float* a = nullptr;
+  const float* b = nullptr;
+  float* c = nullptr;
+  const ptrdiff_t* a_rows = nullptr;
+  const ptrdiff_t* c_rows = nullptr;
+  int count = 0;
+  int columns = 0;
+  /// Whether the sums are added to `c`.
+  bool accumulates = false;
+  /// Outermost first. If there is nothing to sum, the first has a count of 0.
+  TileLoop depth[3];
+};
+
+/// The micro-kernels of one width: `of_height[rows - 1]`, for up to `rows` rows.
+struct TileFamily {
+  int rows = 0;
+  void (*of_height[kMaxTileRows])(const Tiles&) = {};
+};
+
+/// A copy of a matrix into panels: element (row, column) goes to
+///   target[column / width * panel_step + row * width + column % width].
+/// The last vector of each row is filled up.
+struct Packing {
+  const float* source = nullptr;
+  ptrdiff_t rows = 0;
+  ptrdiff_t columns = 0;
+  /// One of these two is 1.
+  ptrdiff_t row_step = 0;
+  ptrdiff_t column_step = 0;
+  float* target = nullptr;
+  /// A whole number of vectors.
+  ptrdiff_t width = 0;
+  ptrdiff_t panel_step = 0;
+};
+
+struct GemmTable {
+  int lanes;
+  /// The most vectors in a tile's row.
+  int widest;
+  /// The terms that are summed in one visit to a tile.
+  int block_depth;
+  /// The elements of `b` that stay in the second-level cache while the rows of `a` pass.
+  int block_size;
+  /// By the number of vectors, less one. They read whole vectors of `b`.
+  TileFamily families[kMaxTileVectors];
+  void (*pack)(const Packing&);
+  /// Does nothing but multiply and add, as fast as the core can. Returns the operations done.
+  double (*saturate)(int rounds);
+};
+
+PENLIGHT_KERNEL_TABLE(GemmTable, gemm_table)
+
+/// Tiles of any width, in which each column has its own element of `a`:
+///   c[c_rows[row] + column] = sum of a[a_rows[row] + i + column] * b[j + column].
+PENLIGHT_KERNEL_TABLE(TileFamily, depthwise_tiles)
+
+}  // namespace penlight::kernels

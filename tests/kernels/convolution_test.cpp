@@ -1,0 +1,180 @@
+#include "kernels/convolution.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "core/error.h"
+#include "guarded.h"
+
+namespace penlight::kernels {
+namespace {
+
+/// The three operands of a convolution, or the three results that it and its gradients give.
+struct Tensors {
+  std::vector<float> input;
+  std::vector<float> filter;
+  std::vector<float> output;
+};
+
+/// Adds all that one tap contributes at one pair of pixels, which are given as offsets.
+void add_tap(const ConvolutionProblem& problem, const Tensors& given, Tensors& results,
+             int64_t input, int64_t tap, int64_t output) {
+  const int64_t in_channels = problem.input[3] / problem.groups;
+  const int64_t out_channels = problem.output[3];
+  for (int64_t out = 0; out < out_channels; ++out) {
+    const int64_t group = out / (out_channels / problem.groups);
+    for (int64_t in = 0; in < in_channels; ++in) {
+      const auto i = static_cast<size_t>(input * problem.input[3] + group * in_channels + in);
+      const auto f = static_cast<size_t>((tap * in_channels + in) * out_channels + out);
+      const auto o = static_cast<size_t>(output * out_channels + out);
+      results.output[o] += given.input[i] * given.filter[f];
+      results.input[i] += given.output[o] * given.filter[f];
+      results.filter[f] += given.input[i] * given.output[o];
+    }
+  }
+}
+
+Tensors reference(const ConvolutionProblem& problem, const Tensors& given) {
+  Tensors results = {std::vector<float>(given.input.size()),
+                     std::vector<float>(given.filter.size()),
+                     std::vector<float>(given.output.size())};
+  const Window& window = problem.window;
+  const int64_t height = problem.input[1];
+  const int64_t width = problem.input[2];
+  for (int64_t pixel = 0; pixel < element_count(problem.output) / problem.output[3]; ++pixel) {
+    const int64_t row = pixel / problem.output[2];
+    for (int64_t tap = 0; tap < window.size[0] * window.size[1]; ++tap) {
+      const int64_t y = row % problem.output[1] * window.stride[0] +
+                        tap / window.size[1] * window.dilation[0] - window.padding[0];
+      const int64_t x = pixel % problem.output[2] * window.stride[1] +
+                        tap % window.size[1] * window.dilation[1] - window.padding[1];
+      if (y < 0 || y >= height || x < 0 || x >= width) continue;
+      add_tap(problem, given, results, (row / problem.output[1] * height + y) * width + x, tap,
+              pixel);
+    }
+  }
+  return results;
+}
+
+void expect_right(const ConvolutionProblem& problem, int most_threads = 3) {
+  const Window& window = problem.window;
+  const Shape filter = {window.size[0], window.size[1], problem.input[3] / problem.groups,
+                        problem.output[3]};
+  const auto values = [](const Shape& shape, unsigned seed) {
+    return small_integers(static_cast<size_t>(element_count(shape)), seed);
+  };
+  const Tensors given = {values(problem.input, 1), values(filter, 2), values(problem.output, 3)};
+  const Tensors expected = reference(problem, given);
+  for (int threads = 1; threads <= most_threads; ++threads) {
+    SCOPED_TRACE(text(problem.input, " by ", filter, " to ", problem.output, ", stride ",
+                      std::span(window.stride), ", padding ", std::span(window.padding),
+                      ", dilation ", std::span(window.dilation), ", threads ", threads));
+    EXPECT_EQ(run_guarded(*make_convolution(problem, threads), threads, given.input, given.filter,
+                          given.output.size()),
+              expected.output);
+    EXPECT_EQ(run_guarded(*make_convolution_input_gradient(problem, threads), threads, given.output,
+                          given.filter, given.input.size()),
+              expected.input);
+    EXPECT_EQ(run_guarded(*make_convolution_filter_gradient(problem, threads), threads, given.input,
+                          given.output, given.filter.size()),
+              expected.filter);
+  }
+}
+
+/// A square window, with the output's size as PyTorch gives it.
+ConvolutionProblem layer(const Shape& input, int64_t channels, int64_t size, int64_t stride,
+                         int64_t padding, int64_t groups = 1) {
+  const auto outputs = [&](int64_t inputs) { return (inputs + 2 * padding - size) / stride + 1; };
+  return {.input = input,
+          .output = {input[0], outputs(input[1]), outputs(input[2]), channels},
+          .window = {{size, size}, {stride, stride}, {padding, padding}},
+          .groups = groups};
+}
+
+TEST(Convolution, StemsWithFewChannelsAreRight) {
+  expect_right(layer({5, 28, 28, 1}, 10, 5, 1, 0));
+  expect_right(layer({5, 12, 12, 10}, 20, 5, 1, 0));
+  expect_right(layer({2, 23, 26, 3}, 64, 7, 2, 3));
+  expect_right(layer({2, 30, 29, 1}, 32, 3, 1, 1));
+  expect_right(layer({2, 32, 32, 3}, 40, 16, 16, 0));
+}
+
+TEST(Convolution, LayersLargerThanOneBlockAreRight) {
+  expect_right(layer({2, 7, 6, 70}, 130, 3, 1, 1));
+  expect_right(layer({3, 9, 8, 48}, 96, 3, 2, 1));
+  expect_right(layer({2, 3, 3, 400}, 33, 3, 1, 1));
+  expect_right(layer({2, 3, 3, 17}, 400, 3, 2, 1));
+  expect_right(layer({2, 31, 27, 16}, 16, 3, 1, 1));
+}
+
+TEST(Convolution, PointwiseLayersAreRight) {
+  expect_right(layer({3, 13, 11, 24}, 144, 1, 1, 0));
+  expect_right(layer({3, 13, 11, 24}, 50, 1, 2, 0));
+  expect_right(layer({3, 13, 11, 24}, 18, 1, 1, 2, 3));
+}
+
+TEST(Convolution, DepthwiseLayersAreRight) {
+  for (const int64_t channels : {2, 7, 16, 35, 96, 149}) {
+    expect_right(layer({2, 13, 12, channels}, channels, 3, 1, 1, channels));
+    expect_right(layer({2, 13, 12, channels}, channels, 3, 2, 1, channels));
+    expect_right(layer({1, 6, 9, channels}, channels, 7, 1, 3, channels));
+  }
+  expect_right(layer({3, 30, 31, 40}, 40, 3, 1, 1, 40));
+  expect_right(layer({3, 3, 3, 960}, 960, 3, 1, 1, 960));
+}
+
+TEST(Convolution, GroupsAndChannelMultipliersAreRight) {
+  expect_right(layer({2, 9, 9, 64}, 32, 3, 1, 1, 2));
+  expect_right(layer({2, 9, 9, 32}, 32, 3, 2, 1, 8));
+  expect_right(layer({2, 9, 9, 6}, 18, 3, 1, 1, 6));
+  expect_right(layer({2, 9, 9, 18}, 6, 3, 1, 1, 6));
+}
+
+TEST(Convolution, ALongSignalIsRight) {
+  expect_right({.input = {1, 1, 3000, 2},
+                .output = {1, 1, 750, 5},
+                .window = {.size = {1, 401}, .stride = {1, 4}, .padding = {0, 200}}});
+}
+
+// Outputs may stop short of the image or pass it, and windows may lie wholly in the padding.
+TEST(Convolution, AnyWindowIsRight) {
+  std::minstd_rand random(1);
+  const auto up_to = [&](unsigned most) { return static_cast<int64_t>(random() % most) + 1; };
+  for (int trial = 0; trial < 400; ++trial) {
+    const int64_t images = up_to(3);
+    const bool depthwise = trial % 4 == 0;
+    const int64_t groups = up_to(depthwise ? 20 : 2);
+    const auto channels = [&] { return groups * up_to(depthwise ? 1 : 22); };
+    expect_right({.input = {images, up_to(9), up_to(9), channels()},
+                  .output = {images, up_to(6), up_to(6), channels()},
+                  .window = {.size = {up_to(4), up_to(4)},
+                             .stride = {up_to(4), up_to(4)},
+                             .padding = {up_to(6) - 2, up_to(6) - 2},
+                             .dilation = {up_to(4), up_to(4)}},
+                  .groups = groups},
+                 1 + trial % 2);
+  }
+}
+
+TEST(Convolution, AFilterGradientHasTheSameBitsOnEveryRun) {
+  const ConvolutionProblem problem = layer({16, 20, 20, 3}, 8, 3, 1, 1);
+  const auto input = fractions(16 * 20 * 20 * 3, 1);
+  const auto gradient = fractions(16 * 20 * 20 * 8, 2);
+  const auto kernel = make_convolution_filter_gradient(problem, 3);
+  const auto first = run_guarded(*kernel, 3, input, gradient, 3 * 3 * 3 * 8);
+  for (int run = 0; run < 10; ++run) {
+    EXPECT_EQ(run_guarded(*kernel, 3, input, gradient, first.size()), first);
+  }
+}
+
+TEST(Convolution, ScratchMemoryDoesNotGrowWithTheImage) {
+  const ConvolutionProblem problem = layer({64, 512, 512, 64}, 64, 3, 1, 1);
+  for (const auto make :
+       {make_convolution, make_convolution_input_gradient, make_convolution_filter_gradient}) {
+    EXPECT_LE(make(problem, 2)->scratch_bytes(), size_t{2} << 20);
+  }
+}
+
+}  // namespace
+}  // namespace penlight::kernels
