@@ -41,3 +41,10 @@ use_fashion_mnist() {
   fi
   export PENLIGHT_FASHION_MNIST=${PENLIGHT_FASHION_MNIST:-$installed}
 }
+
+# use_sysroot ARCHITECTURE [PACKAGE...] fills .dev/sysroot-ARCHITECTURE for cmake/linux-arm.cmake.
+use_sysroot() {
+  need apt-get:apt clang++-19:clang-19 ld.lld-19:lld-19 llvm-strip-19:llvm-19
+  exclusively once "sysroot-$1" "$*" unpack_packages "$state/sysroot-$1" "$@" \
+    libc6-dev libgcc-12-dev libc++-19-dev libc++abi-19-dev libunwind-19-dev
+}

@@ -1,0 +1,59 @@
+"""Checks that includes point down the layers, and that training code stays in training files."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# The folders of src/ that each one may include, besides itself.
+BASE = {"core"}
+DATA = BASE | {"formats", "graph", "kernels"}
+RUNNING = DATA | {"aten", "passes", "plan", "runtime"}
+MAY_INCLUDE = {
+    "core": set(),
+    "formats": BASE,
+    "graph": BASE,
+    "kernels": BASE,
+    "aten": BASE | {"formats", "graph"},
+    "autodiff": BASE | {"graph"},
+    "passes": BASE | {"graph", "kernels"},
+    "plan": BASE | {"graph", "kernels", "passes"},
+    "runtime": RUNNING,
+    "train": RUNNING | {"autodiff"},
+    "api": RUNNING | {"train"},
+}
+TRAINING = {"autodiff", "train"}
+FRONT_ENDS = ("cli", "include", "java", "python")
+INCLUDE = re.compile(r'^\s*#\s*include\s*["<](?:\.\./)*(?:src/)?(\w+)[/.]', re.MULTILINE)
+
+
+def includes(folder: Path) -> Iterator[tuple[Path, str]]:
+    """Yields each C++ file with the first part of each path that it includes."""
+    for path in sorted(folder.rglob("*")):
+        if path.suffix in {".cpp", ".h", ".hpp"}:
+            for match in INCLUDE.finditer(path.read_text()):
+                if match[0].endswith("/") or match[1] == "penlight":
+                    yield path, match[1]
+
+
+def faults(root: Path) -> Iterator[str]:
+    for folder in sorted(path for path in (root / "src").iterdir() if path.is_dir()):
+        layer = folder.name
+        if layer not in MAY_INCLUDE:
+            yield f"{folder}: this folder has no place among the layers"
+            continue
+        for path, used in includes(folder):
+            if used == "penlight" and layer != "api":
+                yield f"{path}: only api/ may include the public headers"
+            elif used in MAY_INCLUDE and used not in MAY_INCLUDE[layer] | {layer}:
+                yield f"{path}: {layer}/ may not include {used}/"
+            elif used in TRAINING and layer not in TRAINING and "training" not in path.name:
+                yield f"{path}: only a file with 'training' in its name may include {used}/"
+    for front_end in FRONT_ENDS:
+        for path, used in includes(root / front_end):
+            if used in MAY_INCLUDE:
+                yield f"{path}: {front_end}/ may include only the public headers, not {used}/"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(Path(sys.argv[1]))) or None)

@@ -1,0 +1,48 @@
+"""Runs clang-tidy over the product's C++ files, once each, on every core."""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+FOLDERS = ("src", "cli", "java", "python")
+
+
+def product_commands(root: Path, build: Path) -> dict[str, dict[str, str]]:
+    """A kernel has one command for each instruction set; this keeps the newest set's."""
+    commands = json.loads((build / "compile_commands.json").read_text())
+    return {
+        command["file"]: command
+        for command in commands
+        if any(Path(command["file"]).is_relative_to(root / folder) for folder in FOLDERS)
+    }
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", required=True)
+    parser.add_argument("--jobs", type=int, required=True)
+    parser.add_argument("build", type=Path)
+    options = parser.parse_args()
+    commands = product_commands(Path.cwd(), options.build)
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
+        (Path(folder) / "compile_commands.json").write_text(json.dumps(list(commands.values())))
+
+        def has_findings(file: str) -> bool:
+            command = [options.program, "--quiet", "-p", folder, file]
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            if result.returncode != 0:
+                print(result.stdout or result.stderr, end="", flush=True)
+            return result.returncode != 0
+
+        failures = sum(pool.map(has_findings, commands))
+    print(f"clang-tidy: findings in {failures} of {len(commands)} files")
+    return int(failures > 0 or not commands)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
