@@ -115,6 +115,25 @@ function(_penlight_require_benchmark)
   target_link_libraries(penlight::benchmark INTERFACE benchmark::benchmark)
 endfunction()
 
+# The NDK has jni.h in its sysroot. A JDK's serves every processor of its operating system.
+function(_penlight_require_jni)
+  if(ANDROID)
+    return()
+  endif()
+  find_program(javac javac HINTS ENV JAVA_HOME PATH_SUFFIXES bin NO_CACHE)
+  file(REAL_PATH ${javac} javac)
+  cmake_path(GET javac PARENT_PATH bin)
+  find_path(PENLIGHT_JNI_HEADERS jni.h HINTS ${bin}/../include NO_CMAKE_FIND_ROOT_PATH
+            DOC "The folder that holds jni.h")
+  if(NOT PENLIGHT_JNI_HEADERS)
+    message(FATAL_ERROR "PENLIGHT_JNI needs jni.h. Remedy: install a JDK (default-jdk-headless), "
+                        "or set JAVA_HOME to one.")
+  endif()
+  string(TOLOWER ${CMAKE_HOST_SYSTEM_NAME} system)
+  file(GLOB platform_headers ${PENLIGHT_JNI_HEADERS}/${system})
+  target_include_directories(penlight::jni INTERFACE ${PENLIGHT_JNI_HEADERS} ${platform_headers})
+endfunction()
+
 # nanobind brings a CMake function, nanobind_add_module, which needs Python's variables in scope.
 macro(_penlight_require_nanobind)
   find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)

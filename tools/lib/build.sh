@@ -4,6 +4,15 @@ need_compiler() {
   need "${CXX:-c++}:g++" cmake:cmake ninja:ninja-build
 }
 
+# is_configured FOLDER [-DOPTION=VALUE...]
+is_configured() {
+  local cache=$1/CMakeCache.txt option
+  [[ $1/build.ninja -nt $root/CMakePresets.json && -f $cache ]] || return 1
+  for option in "${@:2}"; do
+    sed 's/:[A-Z]*=/=/' "$cache" | grep -Fx -- "${option#-D}" >/dev/null || return 1
+  done
+}
+
 configure_and_build() {
   local preset=$1 folder=$root/build/$1 options=()
   shift
@@ -11,11 +20,9 @@ configure_and_build() {
     options+=("$1")
     shift
   done
-  local key="$root ${options[*]:-} $(<"$root/CMakePresets.json")"
-  if [[ ! -f $folder/build.ninja || ! -f $folder/options || $(<"$folder/options") != "$key" ]]; then
+  if ! is_configured "$folder" ${options[@]+"${options[@]}"}; then
     say "configuring build/$preset"
     quietly cmake -S "$root" --preset "$preset" ${options[@]+"${options[@]}"}
-    echo "$key" >"$folder/options"
   fi
   ninja -C "$folder" -j "$jobs" "$@" | drop_idle_lines >&2
 }
@@ -36,16 +43,43 @@ drop_idle_lines() {
 
 # build PRESET [-DOPTION=VALUE...] [TARGET...]
 build() {
-  need_compiler
   exclusively configure_and_build "$@"
 }
 
-# build_host [TARGET...] builds the command, the Python package and the targets, and makes the
-# first two available.
+# build_host [-DOPTION=VALUE...] [TARGET...] also builds the command and the Python package, and
+# makes them available.
 build_host() {
   local folder=$root/build/dev
   need_compiler
   use_environment
-  build dev -DPENLIGHT_PYTHON=ON -DPython_EXECUTABLE="$python" penlight_cli _native "$@"
+  build dev -DPENLIGHT_PYTHON=ON -DPython_EXECUTABLE="$python" "$@" penlight_cli _native
   export PATH=$folder/cli:$PATH PYTHONPATH=$folder/python${PYTHONPATH:+:$PYTHONPATH}
+}
+
+need_java() {
+  need javac:default-jdk-headless mvn:maven
+}
+
+# build_jni [TARGET...] is build_host, with the Java bindings in the shared library.
+build_jni() {
+  need_java
+  build_host -DPENLIGHT_JNI=ON penlight "$@"
+}
+
+maven() {
+  mvn --batch-mode --no-transfer-progress --file "$root/java/pom.xml" "$@"
+}
+
+build_aarch64() {
+  need cmake:cmake ninja:ninja-build
+  use_sysroot arm64 openjdk-17-jre-headless
+  build linux-aarch64 "$@"
+}
+
+# strip_library PRESET FOLDER writes FOLDER/libpenlight.so, stripped by the preset's toolchain.
+strip_library() {
+  local strip
+  strip=$(sed -n 's/^CMAKE_STRIP:[A-Z]*=//p' "$root/build/$1/CMakeCache.txt")
+  mkdir -p "$2"
+  "$strip" --strip-unneeded -o "$2/libpenlight.so" "$root/build/$1/libpenlight.so"
 }
