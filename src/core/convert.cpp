@@ -47,7 +47,8 @@ uint16_t half_bits(float x) {
   if (magnitude < 0x1p-14F) {
     bits = static_cast<uint32_t>(std::nearbyint(magnitude * 0x1p24F));
   } else if (!std::isnan(x)) {
-    bits = std::min(shift_right_to_even(std::bit_cast<uint32_t>(magnitude * 0x1p-112F), 13), 0x7c00U);
+    bits =
+        std::min(shift_right_to_even(std::bit_cast<uint32_t>(magnitude * 0x1p-112F), 13), 0x7c00U);
   }
   return static_cast<uint16_t>((std::signbit(x) ? 0x8000U : 0U) | bits);
 }
@@ -74,16 +75,26 @@ To narrow(From x) {
 template <class Action>
 void with_type(DType dtype, Action action) {
   switch (dtype) {
-    case DType::boolean: return action(static_cast<Boolean*>(nullptr));
-    case DType::uint8: return action(static_cast<uint8_t*>(nullptr));
-    case DType::int8: return action(static_cast<int8_t*>(nullptr));
-    case DType::int16: return action(static_cast<int16_t*>(nullptr));
-    case DType::int32: return action(static_cast<int32_t*>(nullptr));
-    case DType::int64: return action(static_cast<int64_t*>(nullptr));
-    case DType::float16: return action(static_cast<Half*>(nullptr));
-    case DType::bfloat16: return action(static_cast<BrainFloat*>(nullptr));
-    case DType::float32: return action(static_cast<float*>(nullptr));
-    case DType::float64: return action(static_cast<double*>(nullptr));
+    case DType::boolean:
+      return action(static_cast<Boolean*>(nullptr));
+    case DType::uint8:
+      return action(static_cast<uint8_t*>(nullptr));
+    case DType::int8:
+      return action(static_cast<int8_t*>(nullptr));
+    case DType::int16:
+      return action(static_cast<int16_t*>(nullptr));
+    case DType::int32:
+      return action(static_cast<int32_t*>(nullptr));
+    case DType::int64:
+      return action(static_cast<int64_t*>(nullptr));
+    case DType::float16:
+      return action(static_cast<Half*>(nullptr));
+    case DType::bfloat16:
+      return action(static_cast<BrainFloat*>(nullptr));
+    case DType::float32:
+      return action(static_cast<float*>(nullptr));
+    case DType::float64:
+      return action(static_cast<double*>(nullptr));
   }
 }
 
@@ -109,7 +120,8 @@ void convert_through(const void* source, DType source_type, int64_t source_strid
 
 void convert(const void* source, DType source_type, int64_t source_stride, void* target,
              DType target_type, int64_t target_stride, int64_t count) noexcept {
-  const auto through = is_floating(source_type) ? convert_through<double> : convert_through<int64_t>;
+  const auto through =
+      is_floating(source_type) ? convert_through<double> : convert_through<int64_t>;
   through(source, source_type, source_stride, target, target_type, target_stride, count);
 }
 

@@ -47,10 +47,12 @@ class Phrase {
   Phrase(std::string_view words) : kind_(Kind::words), data_(words.data()), size_(words.size()) {}
   Phrase(const char* words) : kind_(Kind::c_string), data_(words) {}
   Phrase(const std::string& words) : Phrase(std::string_view(words)) {}
-  Phrase(std::integral auto number) : kind_(Kind::integer), integer_(static_cast<int64_t>(number)) {}
+  Phrase(std::integral auto number)
+      : kind_(Kind::integer), integer_(static_cast<int64_t>(number)) {}
   Phrase(double number) : kind_(Kind::real), real_(number) {}
   /// Worded as "[2, 3]".
-  Phrase(std::span<const int64_t> list) : kind_(Kind::list), data_(list.data()), size_(list.size()) {}
+  Phrase(std::span<const int64_t> list)
+      : kind_(Kind::list), data_(list.data()), size_(list.size()) {}
   Phrase(const std::vector<int64_t>& list) : Phrase(std::span(list)) {}
 
   void append_to(std::string& message) const;

@@ -49,6 +49,7 @@ enum class Primitive : uint8_t {
   sum_pool,
   sum_pool_gradient,
   // Formulas that are kept whole until autodiff has seen them.
+  saturate,
   softmax,
   log_softmax,
   normalize,
@@ -207,7 +208,7 @@ inline bool Value::is(Function function) const {
 }
 inline Value Value::operand(size_t index) const { return node_->operands[index]; }
 
-/// The nodes that the roots depend on, operands first.
+/// The nodes that the roots depend on, in the order they were made.
 std::vector<const Node*> ancestors(const Values& roots);
 
 }  // namespace penlight::graph

@@ -13,8 +13,8 @@ Value check(Value x, Bounds bounds);
 /// them first.
 Value gather(Value table, int64_t axis, Value indices);
 
-/// The table with values[..., i, ...] combined into [..., indices[..., i, ...], ...]. Indices are as
-/// for `gather`, and one outside the axis writes nothing. A reduction takes float32 or int64.
+/// The table with values[..., i, ...] combined into [..., indices[..., i, ...], ...]. Indices are
+/// as for `gather`, and one outside the axis writes nothing. A reduction takes float32 or int64.
 Value scatter(Value table, int64_t axis, Value indices, Value values,
               Reduction reduction = Reduction::none);
 

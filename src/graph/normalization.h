@@ -15,8 +15,9 @@ struct Normalized {
   Value variance;
 };
 
-/// (x - mean) / sqrt(variance + epsilon) * weight + bias, with statistics over `axes`: batch, layer,
-/// group and instance norms. The weight and the bias broadcast to x, and either may be absent.
+/// (x - mean) / sqrt(variance + epsilon) * weight + bias, with statistics over `axes`: batch,
+/// layer, group and instance norms. The weight and the bias broadcast to x, and either may be
+/// absent.
 Normalized normalize(Value x, const Axes& axes, Value weight, Value bias, double epsilon);
 
 /// The formula of one of these nodes, in simpler primitives; absent for any other node.

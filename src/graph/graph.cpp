@@ -1,0 +1,95 @@
+#include "graph/graph.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <deque>
+#include <unordered_map>
+
+#include "graph/hash.h"
+
+namespace penlight::graph {
+namespace {
+
+/// A training step of a 32-layer language model has about 20,000.
+constexpr size_t kMaxValues = size_t{1} << 21;
+
+uint64_t hash_of(const Node& node) {
+  uint64_t hash = hash_definition(node);
+  for (const Value operand : node.operands) hash = mix(hash, operand.id());
+  if (const auto* constant = std::get_if<Constant>(&node.attribute)) {
+    hash = mix(hash, reinterpret_cast<uintptr_t>(constant->tensor.data()));
+  }
+  return hash;
+}
+
+bool same_work(const Node& a, const Node& b) {
+  return a.primitive == b.primitive && a.operands == b.operands && a.attribute == b.attribute &&
+         a.results == b.results;
+}
+
+}  // namespace
+
+const char* primitive_name(Primitive primitive) {
+  // clang-format off
+  static constexpr std::array kNames = {
+      "input", "constant", "scalar",
+      "reshape", "permute", "broadcast", "slice", "strided", "stop_gradient",
+      "map", "reduce",
+      "concatenate", "embed", "gather", "scatter",
+      "check", "scan", "argsort", "matmul",
+      "convolution", "convolution_input_gradient", "convolution_filter_gradient",
+      "max_pool", "max_pool_gradient", "sum_pool", "sum_pool_gradient",
+      "saturate", "softmax", "log_softmax", "normalize"};
+  // clang-format on
+  static_assert(kNames.size() == static_cast<size_t>(Primitive::normalize) + 1);
+  return kNames[static_cast<size_t>(primitive)];
+}
+
+bool Scalar::operator==(const Scalar& other) const {
+  return std::bit_cast<int64_t>(real) == std::bit_cast<int64_t>(other.real) &&
+         integer == other.integer;
+}
+
+struct Graph::Nodes {
+  std::deque<Node> all;
+  std::unordered_multimap<uint64_t, const Node*> by_hash;
+  size_t value_count = 0;
+};
+
+Graph::Graph() : nodes_(std::make_unique<Nodes>()) {}
+Graph::~Graph() = default;
+
+size_t Graph::value_count() const { return nodes_->value_count; }
+
+Value Graph::add(Primitive primitive, Values operands, Attribute attribute,
+                 std::vector<Type> results) {
+  Node node{primitive, std::move(operands), std::move(attribute), std::move(results),
+            this,      value_count()};
+  const uint64_t hash = hash_of(node);
+  for (auto [match, end] = nodes_->by_hash.equal_range(hash); match != end; ++match) {
+    if (same_work(*match->second, node)) return match->second->result();
+  }
+
+  require(value_count() < kMaxValues, ErrorCode::unsupported, "the graph is past the limit of ",
+          kMaxValues, " values");
+  for (const Type& type : node.results) element_count(type.shape);
+  const Node& added = nodes_->all.emplace_back(std::move(node));
+  nodes_->value_count += added.results.size();
+  nodes_->by_hash.emplace(hash, &added);
+  return added.result();
+}
+
+std::vector<const Node*> ancestors(const Values& roots) {
+  if (roots.empty()) return {};
+  std::vector<const Node*> by_id(roots.front().graph().value_count());
+  for (const Value root : roots) by_id[root.node().id] = &root.node();
+  for (size_t id = by_id.size(); id-- > 0;) {
+    if (by_id[id] == nullptr) continue;
+    for (const Value operand : by_id[id]->operands) by_id[operand.node().id] = &operand.node();
+  }
+  std::erase(by_id, nullptr);
+  return by_id;
+}
+
+}  // namespace penlight::graph

@@ -1,0 +1,66 @@
+#include "graph/hash.h"
+
+#include <bit>
+
+namespace penlight::graph {
+namespace {
+
+class Hasher {
+ public:
+  uint64_t hash() const { return hash_; }
+
+  template <class... Words>
+  void add(Words... words) {
+    (add_word(static_cast<uint64_t>(words)), ...);
+  }
+
+  void operator()(std::monostate) {}
+  void operator()(const Constant&) {}
+  void operator()(Slot slot) { add(slot.index); }
+  void operator()(Function function) { add(function); }
+  void operator()(Reduction reduction) { add(reduction); }
+  void operator()(const Scalar& number) {
+    add(std::bit_cast<int64_t>(number.real), number.integer);
+  }
+  void operator()(const Range& range) { add(range.axis, range.start, range.step); }
+  void operator()(const AlongAxis& along) { add(along.axis, along.reduction, along.descending); }
+  void operator()(const Bounds& bounds) { add(bounds.lowest, bounds.highest); }
+
+  void operator()(const Axes& list) {
+    add(list.size());
+    for (const int64_t item : list) add(item);
+  }
+
+  void operator()(const Placement& placement) {
+    (*this)(placement.strides);
+    add(placement.offset);
+  }
+
+  void operator()(const Sliding& sliding) {
+    const Window& window = sliding.window;
+    for (const auto& pair : {window.size, window.stride, window.padding, window.dilation}) {
+      add(pair[0], pair[1]);
+    }
+    add(sliding.groups);
+  }
+
+ private:
+  [[gnu::noinline]] void add_word(uint64_t word) { hash_ = mix(hash_, word); }
+
+  uint64_t hash_ = 0;
+};
+
+}  // namespace
+
+uint64_t hash_definition(const Node& node) {
+  Hasher hasher;
+  hasher.add(node.primitive);
+  std::visit(hasher, node.attribute);
+  for (const Type& type : node.results) {
+    hasher.add(type.dtype);
+    hasher(type.shape);
+  }
+  return hasher.hash();
+}
+
+}  // namespace penlight::graph

@@ -1,0 +1,132 @@
+#include "graph/linear.h"
+
+#include "graph/checks.h"
+#include "graph/views.h"
+
+namespace penlight::graph {
+namespace {
+
+/// Keeps every position that a window reaches far from overflow.
+constexpr int64_t kMaxWindowField = int64_t{1} << 20;
+
+void check_image(Value image, const char* role) {
+  expect_type(image, DType::float32, role);
+  expect(image.rank() == 4, role, " must have 4 dimensions, not shape ", image.shape());
+}
+
+void check_window(const Window& window) {
+  for (size_t axis = 0; axis < 2; ++axis) {
+    for (const int64_t field : {window.size[axis], window.stride[axis], window.dilation[axis]}) {
+      expect(field >= 1 && field <= kMaxWindowField,
+             "a window's size, stride and dilation must be from 1 to ", kMaxWindowField, ", not ",
+             field);
+    }
+    expect(window.padding[axis] >= 0 && window.padding[axis] <= kMaxWindowField,
+           "padding must be from 0 to ", kMaxWindowField, ", not ", window.padding[axis]);
+  }
+}
+
+void check_groups(const Sliding& sliding, int64_t channels) {
+  check_window(sliding.window);
+  expect(sliding.groups >= 1 && sliding.groups <= kMaxWindowField && channels % sliding.groups == 0,
+         channels, " channels cannot be split into ", sliding.groups, " groups");
+}
+
+void check_filter(Value filter, const Sliding& sliding) {
+  check_image(filter, "the filter");
+  check_groups(sliding, filter.size(3));
+  expect(Extent{filter.size(0), filter.size(1)} == sliding.window.size, "a filter of shape ",
+         filter.shape(), " does not have the window's size");
+}
+
+Type image_type(Value like, Extent extent, int64_t channels) {
+  return {DType::float32, {like.size(0), extent[0], extent[1], channels}};
+}
+
+/// A node that keeps the batch and the channels of its first operand.
+Value pooling(Primitive primitive, Values operands, const Window& window, Extent extent) {
+  const Value image = operands[0];
+  check_image(image, "the input");
+  check_window(window);
+  std::vector<Type> results = {image_type(image, extent, image.size(3))};
+  if (primitive == Primitive::max_pool) {
+    const int64_t taps = window.size[0] * window.size[1];
+    expect(taps <= INT32_MAX, "a window of ", taps, " elements is too large");
+    results.push_back({taps <= 256 ? DType::uint8 : DType::int32, results[0].shape});
+  }
+  return image.graph().add(primitive, std::move(operands), Sliding{window}, std::move(results));
+}
+
+Shape leading(const Shape& shape, ptrdiff_t dropped) {
+  return {shape.begin(), shape.end() - dropped};
+}
+
+}  // namespace
+
+Value matmul(Value a, Value b) {
+  expect_type(a, DType::float32, "the first matrix");
+  expect_type(b, DType::float32, "the second matrix");
+  expect(a.rank() >= 2 && b.rank() >= 2 && a.size(-1) == b.size(-2), "shapes ", a.shape(), " and ",
+         b.shape(), " cannot be multiplied");
+  Shape shape = broadcast_shapes(leading(a.shape(), 2), leading(b.shape(), 2));
+  shape.insert(shape.end(), {a.size(-2), b.size(-1)});
+  if (a.rank() > 2 && element_count(leading(b.shape(), 2)) == 1) {
+    // One tall product is faster than a batch, and the gradient of b then needs no sum.
+    const Value rows = reshape(a, {element_count(leading(a.shape(), 1)), a.size(-1)});
+    return reshape(matmul(rows, reshape(b, {b.size(-2), b.size(-1)})), shape);
+  }
+  return a.graph().add(Primitive::matmul, {a, b}, {}, {{DType::float32, shape}});
+}
+
+Value convolution(Value image, Value filter, const Sliding& sliding, Extent output) {
+  check_image(image, "the input");
+  check_filter(filter, sliding);
+  expect(image.size(3) == filter.size(2) * sliding.groups, "the input has ", image.size(3),
+         " channels; the filter takes ", filter.size(2) * sliding.groups);
+  return image.graph().add(Primitive::convolution, {image, filter}, sliding,
+                           {image_type(image, output, filter.size(3))});
+}
+
+Value convolution_input_gradient(Value dy, Value filter, const Sliding& sliding, Extent input) {
+  check_image(dy, "the input");
+  check_filter(filter, sliding);
+  expect(dy.size(3) == filter.size(3), "the input has ", dy.size(3), " channels; the filter takes ",
+         filter.size(3));
+  return dy.graph().add(Primitive::convolution_input_gradient, {dy, filter}, sliding,
+                        {image_type(dy, input, filter.size(2) * sliding.groups)});
+}
+
+Value convolution_filter_gradient(Value image, Value dy, const Sliding& sliding) {
+  check_image(image, "the input");
+  check_image(dy, "the gradient");
+  check_groups(sliding, image.size(3));
+  check_groups(sliding, dy.size(3));
+  expect(image.size(0) == dy.size(0), "the input has a batch of ", image.size(0),
+         ", and its gradient one of ", dy.size(0));
+  const auto [height, width] = sliding.window.size;
+  return image.graph().add(
+      Primitive::convolution_filter_gradient, {image, dy}, sliding,
+      {{DType::float32, {height, width, image.size(3) / sliding.groups, dy.size(3)}}});
+}
+
+Maxima max_pool(Value image, const Window& window, Extent output) {
+  const Value values = pooling(Primitive::max_pool, {image}, window, output);
+  return {values, values.node().result(1)};
+}
+
+Value max_pool_gradient(Value dy, Value taps, const Window& window, Extent input) {
+  expect(
+      taps.shape() == dy.shape() && (taps.dtype() == DType::uint8 || taps.dtype() == DType::int32),
+      "the taps must be uint8 or int32, of shape ", dy.shape());
+  return pooling(Primitive::max_pool_gradient, {dy, taps}, window, input);
+}
+
+Value sum_pool(Value image, const Window& window, Extent output) {
+  return pooling(Primitive::sum_pool, {image}, window, output);
+}
+
+Value sum_pool_gradient(Value dy, const Window& window, Extent input) {
+  return pooling(Primitive::sum_pool_gradient, {dy}, window, input);
+}
+
+}  // namespace penlight::graph

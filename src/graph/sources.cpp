@@ -1,0 +1,72 @@
+#include "graph/sources.h"
+
+#include <numeric>
+
+#include "core/convert.h"
+#include "graph/views.h"
+
+namespace penlight::graph {
+namespace {
+
+/// Rounds or wraps the number to `dtype`, so that equal scalars are one node.
+Value make_scalar(Graph& graph, const void* number, DType number_type, DType dtype) {
+  alignas(8) std::array<std::byte, 8> element{};
+  convert(number, number_type, 1, element.data(), dtype, 1, 1);
+  Scalar result;
+  if (is_floating(dtype)) {
+    convert(element.data(), dtype, 1, &result.real, DType::float64, 1, 1);
+  } else {
+    convert(element.data(), dtype, 1, &result.integer, DType::int64, 1, 1);
+  }
+  return graph.add(Primitive::scalar, {}, result, {{dtype, {}}});
+}
+
+}  // namespace
+
+Value input(Graph& graph, size_t slot, Type type) {
+  return graph.add(Primitive::input, {}, Slot{slot}, {std::move(type)});
+}
+
+Value constant(Graph& graph, const core::Tensor& tensor) {
+  return graph.add(Primitive::constant, {}, Constant{tensor}, {{tensor.dtype(), tensor.shape()}});
+}
+
+Value scalar(Graph& graph, double value, DType dtype) {
+  return make_scalar(graph, &value, DType::float64, dtype);
+}
+
+Value integer(Graph& graph, int64_t value, DType dtype) {
+  return make_scalar(graph, &value, DType::int64, dtype);
+}
+
+Value full(Graph& graph, const Type& type, double value) {
+  return broadcast(scalar(graph, value, type.dtype), type.shape);
+}
+
+Value full_like(Value x, double value) { return full(x.graph(), x.type(), value); }
+
+Value iota(Graph& graph, int64_t count) {
+  const auto table = core::Tensor::uninitialized(DType::int64, {count});
+  const std::span<int64_t> elements = table.elements<int64_t>();
+  std::iota(elements.begin(), elements.end(), int64_t{0});
+  return constant(graph, table);
+}
+
+Value positions(Graph& graph, const Shape& shape, int64_t axis) {
+  axis = wrap_axis(axis, std::ssize(shape));
+  Shape line(shape.size(), 1);
+  line[axis] = shape[axis];
+  return broadcast(reshape(iota(graph, shape[axis]), line), shape);
+}
+
+std::optional<double> uniform_value(Value x) {
+  while (x.node().primitive >= Primitive::reshape &&
+         x.node().primitive <= Primitive::stop_gradient) {
+    x = x.operand(0);
+  }
+  if (!x.is(Primitive::scalar)) return std::nullopt;
+  const auto& number = x.node().get<Scalar>();
+  return is_floating(x.dtype()) ? number.real : static_cast<double>(number.integer);
+}
+
+}  // namespace penlight::graph
