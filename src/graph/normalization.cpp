@@ -18,7 +18,7 @@ Value along_axis(Primitive primitive, Value x, int64_t axis) {
 
 /// x less its largest element along the axis, so that no exponential overflows.
 Value below_zero(Value x, int64_t axis) {
-  return x.size() == 0 ? x : x - stop_gradient(reduce(x, Reduction::maximum, {axis}));
+  return x.size() == 0 ? x : x - reduce(x, Reduction::maximum, {axis});
 }
 
 /// Fills in the mean and the variance.

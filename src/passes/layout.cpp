@@ -1,0 +1,221 @@
+#include "passes/layout.h"
+
+#include <algorithm>
+
+#include "graph/ops.h"
+#include "passes/axis_order.h"
+#include "passes/empty.h"
+#include "passes/view.h"
+
+namespace penlight::passes {
+
+using namespace graph;
+
+namespace {
+
+using Views = std::vector<View>;
+
+Values values_of(const Views& views) {
+  Values values;
+  for (const View& view : views) values.push_back(view.value());
+  return values;
+}
+
+View copy_of(const View& view) {
+  return View::of(view.base.graph().add(Primitive::map, {view.value()}, Function::cast,
+                                        {{view.base.dtype(), view.shape}}));
+}
+
+/// A scalar has no memory until it is copied.
+View in_memory(View view) {
+  if (view.base.is(Primitive::scalar)) view.base = copy_of(View::of(view.base)).base;
+  return view;
+}
+
+View dense(const View& view) {
+  return is_dense(view.shape, view.strides) ? in_memory(view) : copy_of(view);
+}
+
+/// The view with size 1 along the axes that it repeats, from the first to `end`.
+View without_repeats(View view, int64_t end) {
+  for (int64_t axis = 0; axis < end; ++axis) {
+    if (view.repeats(axis)) view.shape[axis] = 1;
+  }
+  return view;
+}
+
+View reshaped(const View& view, const Shape& shape) {
+  if (const std::optional<View> result = view.reshaped(shape)) return *result;
+  return reshaped(copy_of(view), shape);
+}
+
+/// A product reads rows or columns, whichever lie side by side.
+View matrix(const View& view) {
+  const int64_t rows = view.rank() - 2;
+  const auto is_forward = [&](int64_t axis) {
+    return view.shape[axis] == 1 || view.strides[axis] > 0;
+  };
+  const auto is_unit = [&](int64_t axis) {
+    return view.shape[axis] == 1 || view.strides[axis] == 1;
+  };
+  if (is_forward(rows) && is_forward(rows + 1) && (is_unit(rows) || is_unit(rows + 1)) &&
+      std::ranges::min(view.strides) >= 0) {
+    return in_memory(view);
+  }
+  return copy_of(without_repeats(view, rows)).broadcast(view.shape);
+}
+
+class Layout {
+ public:
+  Layout(Graph& target, size_t value_count) : target_(target), views_(value_count) {}
+
+  const View& operator[](Value value) const { return views_[value.id()]; }
+  const Values& checks() const { return checks_; }
+
+  void place(const Node& node) {
+    Views operands;
+    for (const Value operand : node.operands) operands.push_back((*this)[operand]);
+    if (const std::optional<double> number = uniform_result(node)) {
+      for (size_t index = 0; index < node.results.size(); ++index) {
+        const auto& [dtype, shape] = node.results[index];
+        views_[node.id + index] = View::of(scalar(target_, *number, dtype)).broadcast(shape);
+      }
+      return;
+    }
+    const View result = views_[node.id] = first_result(node, std::move(operands));
+    for (size_t index = 1; index < node.results.size(); ++index) {
+      views_[node.id + index] = View::of(result.base.node().result(index));
+    }
+  }
+
+ private:
+  View first_result(const Node& node, Views operands) {
+    const Shape& shape = node.results[0].shape;
+    switch (node.primitive) {
+      case Primitive::reshape:
+        return reshaped(operands[0], shape);
+      case Primitive::permute:
+        return operands[0].permuted(node.get<Axes>());
+      case Primitive::broadcast:
+        return operands[0].broadcast(shape);
+      case Primitive::slice:
+        return operands[0].sliced(node.get<Range>(), shape[node.get<Range>().axis]);
+      case Primitive::strided: {
+        const View source = dense(operands[0]);
+        const auto& [strides, offset] = node.get<Placement>();
+        return {source.base, shape, strides, source.offset + offset};
+      }
+      case Primitive::map:
+      case Primitive::reduce:
+        return elementwise(node, std::move(operands));
+      case Primitive::concatenate:
+        std::erase_if(operands, [](const View& part) { return element_count(part.shape) == 0; });
+        return operands.size() == 1 ? operands[0] : along_axis(node, std::move(operands));
+      case Primitive::scatter:
+        if (node.operands[1].size() == 0) return operands[0];
+        [[fallthrough]];
+      case Primitive::gather:
+      case Primitive::scan:
+      case Primitive::argsort:
+        return along_axis(node, std::move(operands));
+      case Primitive::check:
+        return checked(node, operands[0]);
+      case Primitive::matmul:
+        return product(node, operands);
+      default:
+        for (View& operand : operands) operand = dense(operand);
+        return View::of(
+            target_.add(node.primitive, values_of(operands), node.attribute, node.results));
+    }
+  }
+
+  /// Adds the node, on operands whose axes are already in `order`, and views its result as before.
+  View add_in_order(const Node& node, const Views& operands, Attribute attribute,
+                    const Shape& shape, const Axes& order) {
+    const Value result = target_.add(node.primitive, values_of(operands), std::move(attribute),
+                                     {{node.results[0].dtype, permuted(shape, order)}});
+    return View::of(result).permuted(inverse_order(order));
+  }
+
+  View elementwise(const Node& node, Views operands) {
+    const Value y = node.result();
+    const Shape& space = y.is(Primitive::map) ? y.shape() : y.operand(0).shape();
+    for (View& operand : operands) operand = operand.broadcast(space);
+    const Axes order = memory_order(operands);
+
+    Shape shape = y.shape();
+    if (y.is(Function::random)) {
+      operands.pop_back();
+    } else {
+      // Along an axis that every operand repeats, the work is done once and its result repeated.
+      for (int64_t axis = 0; axis < y.rank(); ++axis) {
+        const auto repeats = [&](const View& operand) { return operand.repeats(axis); };
+        if (shape[axis] == 1 || !std::ranges::all_of(operands, repeats)) continue;
+        shape[axis] = 1;
+        for (View& operand : operands) operand.shape[axis] = 1;
+      }
+    }
+    for (View& operand : operands) operand = operand.permuted(order);
+    return add_in_order(node, operands, node.attribute, shape, order).broadcast(y.shape());
+  }
+
+  View along_axis(const Node& node, Views operands) {
+    const Primitive primitive = node.primitive;
+    const Axes order = memory_order(operands);
+    for (size_t index = 0; index < operands.size(); ++index) {
+      View& operand = operands[index] = operands[index].permuted(order);
+      if (primitive == Primitive::scan || primitive == Primitive::argsort) {
+        operand = dense(operand);
+      } else if (primitive == Primitive::gather || (primitive == Primitive::scatter && index > 0)) {
+        operand = in_memory(operand);
+      }
+    }
+    AlongAxis along = node.get<AlongAxis>();
+    along.axis = inverse_order(order)[along.axis];
+    return add_in_order(node, operands, along, node.results[0].shape, order);
+  }
+
+  View checked(const Node& node, const View& operand) {
+    const View distinct = without_repeats(operand, operand.rank());
+    const Value elements = dense(distinct.permuted(memory_order({distinct}))).value();
+    checks_.push_back(check(elements, node.get<Bounds>()));
+    return operand;
+  }
+
+  View product(const Node& node, const Views& operands) {
+    Views matrices;
+    for (const View& operand : operands) {
+      Shape shape = node.results[0].shape;
+      std::copy(operand.shape.end() - 2, operand.shape.end(), shape.end() - 2);
+      matrices.push_back(matrix(operand.broadcast(shape)));
+    }
+    return View::of(target_.add(Primitive::matmul, values_of(matrices), {}, node.results));
+  }
+
+  Graph& target_;
+  Views views_;
+  Values checks_;
+};
+
+}  // namespace
+
+Computation choose_layouts(Computation computation, Graph& target) {
+  const Values roots = computation.roots();
+  if (roots.empty()) return computation;
+  Layout layout(target, roots[0].graph().value_count());
+  for (const Node* node : ancestors(roots)) layout.place(*node);
+
+  for (Value& output : computation.outputs) {
+    View view = layout[output];
+    if (output.size() > 0) view = view.base.is(Primitive::input) ? copy_of(view) : dense(view);
+    output = view.value();
+  }
+  std::erase_if(computation.assignments, [](const Assignment& to) { return to.value.size() == 0; });
+  for (Assignment& assignment : computation.assignments) {
+    assignment.value = layout[assignment.value].value();
+  }
+  computation.guards = layout.checks();
+  return computation;
+}
+
+}  // namespace penlight::passes

@@ -1,0 +1,38 @@
+// A value seen through strides.
+#pragma once
+
+#include <optional>
+
+#include "graph/graph.h"
+
+namespace penlight::passes {
+
+/// Picks elements from `base`, which lies dense in memory or is a scalar. An axis of size 1 has
+/// stride 0.
+struct View {
+  graph::Value base;
+  Shape shape;
+  Strides strides;
+  int64_t offset = 0;
+
+  /// Looks through a `strided` node.
+  static View of(graph::Value value);
+
+  /// The base itself, or a `strided` node over it.
+  graph::Value value() const;
+
+  int64_t rank() const { return std::ssize(shape); }
+  bool repeats(int64_t axis) const { return strides[axis] == 0; }
+  /// The number of elements, less those that broadcasting repeats.
+  int64_t distinct_size() const;
+  /// Whether it is all of the base, in the base's order.
+  bool is_whole() const;
+
+  View permuted(const Axes& order) const;
+  View broadcast(const Shape& target) const;
+  View sliced(const graph::Range& range, int64_t length) const;
+  /// Absent if no strides give that shape.
+  std::optional<View> reshaped(const Shape& target) const;
+};
+
+}  // namespace penlight::passes

@@ -1,0 +1,24 @@
+// Computes once whatever depends only on constants.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/thread_pool.h"
+#include "graph/computation.h"
+#include "plan/constant_cache.h"
+
+namespace penlight::plan {
+
+struct Folded {
+  graph::Computation computation;
+  /// The cache remembers each result for as long as one of these lives.
+  std::vector<std::shared_ptr<const core::Tensor>> results;
+};
+
+/// The computation has been through `choose_layouts`, so a frozen weight's change of layout is
+/// folded too. The new one is built in `target`.
+Folded fold_constants(graph::Computation computation, ThreadPool& pool, ConstantCache& cache,
+                      graph::Graph& target);
+
+}  // namespace penlight::plan

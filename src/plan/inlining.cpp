@@ -1,0 +1,162 @@
+#include "plan/inlining.h"
+
+#include <algorithm>
+
+#include "passes/view.h"
+
+namespace penlight::plan {
+
+using namespace graph;
+using passes::View;
+
+namespace {
+
+/// Limits on one expression, which leave room in a step's 32 operands for others beside it.
+constexpr int kMaxLoads = 20;
+constexpr int kMaxCost = 200;
+/// Storing a value and loading it again takes about as long as this many simple instructions.
+constexpr int kCheapCost = 4;
+
+/// In simple instructions.
+int cost_of(Function function) {
+  const bool slow = (function >= Function::sqrt && function <= Function::erf) ||
+                    (function >= Function::divide && function <= Function::power) ||
+                    function == Function::atan2 || function == Function::random;
+  return slow ? 8 : 1;
+}
+
+/// A map, with all that is inlined into it.
+struct Expression {
+  Cuts cuts;
+  int loads = 0;
+  int cost = 0;
+  /// The one operand in memory that is as large as the result, if there is just one.
+  Value large_operand;
+  bool several_large = false;
+
+  void add_large(Value operand) {
+    several_large |= large_operand && large_operand != operand;
+    large_operand = operand;
+  }
+
+  /// To compute it again must keep no more memory alive than to store it would.
+  bool is_cheap() const { return cost <= kCheapCost && !several_large; }
+};
+
+class Inliner {
+ public:
+  explicit Inliner(size_t value_count)
+      : inlined_(value_count), users_(value_count), expressions_(value_count) {}
+
+  /// Counts a user of the operand, which can take it unstored if `in_loop` is set.
+  void count_use(Value operand, bool in_loop) {
+    ++users_[base_of(operand).id()];
+    if (!in_loop || !can_share_loop(operand)) inlined_[base_of(operand).id()] = false;
+  }
+
+  void count_uses(const Node& node) {
+    inlined_[node.id] = node.primitive == Primitive::map;
+    if (node.primitive == Primitive::strided) return;
+    for (size_t index = 0; index < node.operands.size(); ++index) {
+      const Value operand = node.operands[index];
+      const bool is_map = node.primitive == Primitive::map;
+      if (is_map && index > 0 && operand == node.operands[index - 1]) continue;
+      count_use(operand, is_map || node.primitive == Primitive::reduce ||
+                             node.primitive == Primitive::concatenate ||
+                             (node.primitive == Primitive::scatter && index == 0));
+    }
+  }
+
+  void decide(const Node& node) {
+    if (node.primitive == Primitive::map) {
+      const Expression& expression = expressions_[node.id] = build(node);
+      if (users_[node.id] > 1 && !expression.is_cheap()) inlined_[node.id] = false;
+    } else if (node.primitive == Primitive::reduce) {
+      keep_if_fits(node.operands[0], reduction_target(node).cuts);
+    } else if (node.primitive == Primitive::concatenate) {
+      // A part is written in runs as long as its own axes from the joined one on.
+      for (const Value part : node.operands) {
+        const Access target(0, part.dtype(), part.shape(), dense_strides(node.results[0].shape), 0);
+        keep_if_fits(part, target.cuts);
+      }
+    }
+  }
+
+  std::vector<bool> result() && { return std::move(inlined_); }
+
+ private:
+  void keep_if_fits(Value operand, const Cuts& cuts) {
+    const size_t id = base_of(operand).id();
+    if (inlined_[id] && !merge_cuts(expressions_[id].cuts, cuts)) inlined_[id] = false;
+  }
+
+  Expression build(const Node& node) {
+    Expression whole{.cuts = {node.result().size()}, .cost = cost_of(node.get<Function>())};
+    // Operands have the map's own shape, so their walks always fit together.
+    for (const Value operand : node.operands) {
+      whole.cuts = merge_cuts(whole.cuts, access_of(operand).cuts).value_or(whole.cuts);
+    }
+    for (const Value operand : node.operands) {
+      const Value base = base_of(operand);
+      if (base.is(Primitive::scalar)) continue;
+      if (inlined_[base.id()]) inlined_[base.id()] = absorb(whole, expressions_[base.id()]);
+      if (inlined_[base.id()]) continue;
+      ++whole.loads;
+      if (2 * View::of(operand).distinct_size() > operand.size()) whole.add_large(base);
+    }
+    return whole;
+  }
+
+  static bool absorb(Expression& whole, const Expression& part) {
+    const std::optional<Cuts> cuts = merge_cuts(whole.cuts, part.cuts);
+    // A later user may yet need the part stored, and it is then one load.
+    const int loads = whole.loads + std::max(part.loads, 1);
+    if (!cuts || loads > kMaxLoads || whole.cost + part.cost > kMaxCost) return false;
+    whole.cuts = *cuts;
+    whole.loads = loads;
+    whole.cost += part.cost;
+    whole.several_large |= part.several_large;
+    if (part.large_operand) whole.add_large(part.large_operand);
+    return true;
+  }
+
+  std::vector<bool> inlined_;
+  std::vector<int> users_;
+  std::vector<Expression> expressions_;
+};
+
+}  // namespace
+
+Value base_of(Value operand) {
+  return operand.is(Primitive::strided) ? operand.operand(0) : operand;
+}
+
+Access access_of(Value operand) {
+  const View view = View::of(operand);
+  return {view.base.id(), operand.dtype(), view.shape, view.strides, view.offset};
+}
+
+Access reduction_target(const Node& node) {
+  const Value y = node.result();
+  return {y.id(), y.dtype(), y.operand(0).shape(), View::of(y).strides, 0};
+}
+
+bool can_share_loop(Value operand) {
+  if (!operand.is(Primitive::strided)) return operand.is(Primitive::map);
+  return operand.operand(0).is(Primitive::map) && View::of(operand).is_whole();
+}
+
+std::vector<bool> choose_inlined(const Computation& computation,
+                                 const std::vector<const Node*>& nodes, size_t value_count) {
+  Inliner inliner(value_count);
+  for (const Node* node : nodes) inliner.count_uses(*node);
+  for (const Value output : computation.outputs) inliner.count_use(output, false);
+  // An assigned map is stored like any other; if nothing else reads it, fusion drops that store.
+  for (const Assignment& assignment : computation.assignments) {
+    inliner.count_use(assignment.value, false);
+  }
+  for (const Node* node : nodes) inliner.decide(*node);
+  return std::move(inliner).result();
+}
+
+}  // namespace penlight::plan

@@ -1,0 +1,32 @@
+#include "plan/plan.h"
+
+#include <array>
+
+namespace penlight::plan {
+namespace {
+
+void check_bounds(std::span<const int64_t> values, const graph::Bounds& bounds) {
+  for (const int64_t value : values) {
+    if (value >= bounds.lowest && value <= bounds.highest) continue;
+    std::string message = bounds.message;
+    if (const size_t mark = message.find("{}"); mark != std::string::npos) {
+      message.replace(mark, 2, text(value));
+    }
+    throw Failure(bounds.code, std::move(message));
+  }
+}
+
+}  // namespace
+
+void Step::run(const Memory& memory, ThreadPool& pool) const {
+  if (!kernel) {
+    const auto* values = reinterpret_cast<const int64_t*>(operands[0].in(memory));
+    return check_bounds({values, static_cast<size_t>(checked_count)}, bounds);
+  }
+  std::array<void*, kMaxOperands> pointers;
+  for (size_t index = 0; index < operands.size(); ++index)
+    pointers[index] = operands[index].in(memory);
+  kernel->run({pointers.data(), memory.arena + scratch_offset, pool});
+}
+
+}  // namespace penlight::plan

@@ -1,0 +1,136 @@
+#include "plan/schedule.h"
+
+#include <algorithm>
+
+#include "plan/assignments.h"
+#include "plan/fusion.h"
+#include "plan/inlining.h"
+
+namespace penlight::plan {
+
+using namespace graph;
+
+namespace {
+
+using Nodes = std::vector<const Node*>;
+
+/// For each value, whether it is computed before the commit.
+std::vector<bool> find_early(const Computation& computation, const Nodes& nodes, size_t count) {
+  std::vector<bool> early(count);
+  for (const Value output : computation.outputs) early[output.id()] = true;
+  for (const Assignment& assignment : computation.assignments) {
+    if (!assignment.deferred) early[assignment.value.id()] = true;
+  }
+  for (size_t index = nodes.size(); index-- > 0;) {
+    const Node& node = *nodes[index];
+    // A late reduction would keep its large operand alive to the end.
+    if (node.primitive != Primitive::map && node.primitive != Primitive::strided) {
+      std::fill_n(early.begin() + static_cast<ptrdiff_t>(node.id), node.results.size(), true);
+    }
+    if (!early[node.id]) continue;
+    for (const Value operand : node.operands) early[operand.id()] = true;
+  }
+  return early;
+}
+
+std::vector<BufferUse> describe_buffers(const Computation& computation, const Nodes& nodes,
+                                        size_t count) {
+  std::vector<BufferUse> buffers(count);
+  for (const Node* node : nodes) {
+    if (node->primitive == Primitive::strided) continue;
+    for (size_t index = 0; index < node->results.size(); ++index) {
+      const auto& [dtype, shape] = node->results[index];
+      buffers[node->id + index] = {byte_count(dtype, shape),
+                                   node->operands.empty() ? node : nullptr};
+    }
+  }
+  for (const Value output : computation.outputs) buffers[base_of(output).id()].is_output = true;
+  return buffers;
+}
+
+void add_concatenation(const Node& node, Fuser& fuser) {
+  const int64_t axis = node.get<AlongAxis>().axis;
+  const Strides strides = dense_strides(node.results[0].shape);
+  int64_t start = 0;
+  for (const Value part : node.operands) {
+    fuser.add_store({part, {node.id, part.dtype(), part.shape(), strides, start * strides[axis]}});
+    start += part.size(axis);
+  }
+}
+
+void add_kernel(const Node& node, Fuser& fuser) {
+  Task task{.node = &node};
+  Values operands = node.operands;
+  if (node.primitive == Primitive::scatter) {
+    fuser.add_store({operands[0], access_of(node.result())});
+    operands = {operands[2], operands[1]};
+  }
+  for (const Value operand : operands) task.reads.push_back(access_of(operand));
+  for (size_t index = 0; index < node.results.size() && node.primitive != Primitive::check;
+       ++index) {
+    task.stores.push_back({{}, access_of(node.result(index))});
+  }
+  fuser.add_kernel(std::move(task));
+}
+
+void add_node(const Node& node, Fuser& fuser) {
+  if (node.operands.empty() || node.primitive == Primitive::strided) return;
+  switch (node.primitive) {
+    case Primitive::map:
+      return fuser.add_store({node.result(), access_of(node.result())}, /*computes=*/true);
+    case Primitive::reduce:
+      return fuser.add_store({node.operands[0], reduction_target(node), node.get<Reduction>()});
+    case Primitive::concatenate:
+      return add_concatenation(node, fuser);
+    default:
+      return add_kernel(node, fuser);
+  }
+}
+
+/// A map whose users all joined its loop needs no memory after all.
+void drop_unread_stores(Schedule& schedule) {
+  std::vector<bool> read(schedule.buffers.size());
+  for (const Task& task : schedule.tasks) {
+    for (const Access& access : task.reads) read[access.buffer] = true;
+  }
+  for (Task& task : schedule.tasks) {
+    if (!task.is_loop()) continue;
+    std::erase_if(task.stores, [&](const Store& store) {
+      const BufferUse& use = schedule.buffers[store.target.buffer];
+      return use.in_arena() && !use.is_output && !read[store.target.buffer];
+    });
+  }
+}
+
+}  // namespace
+
+Schedule make_schedule(const Computation& computation, bool fuse) {
+  const Values roots = computation.roots();
+  if (roots.empty()) return {};
+  const Nodes nodes = ancestors(roots);
+  const size_t count = roots[0].graph().value_count();
+  const std::vector<bool> inlined =
+      fuse ? choose_inlined(computation, nodes, count) : std::vector<bool>(count);
+  const std::vector<bool> early = find_early(computation, nodes, count);
+
+  Schedule schedule{.buffers = describe_buffers(computation, nodes, count)};
+  const std::vector<AssignmentCopy> copies = place_assignments(computation, schedule.buffers);
+  Fuser fuser(inlined, fuse, schedule.tasks);
+  for (const bool commit : {false, true}) {
+    schedule.first_commit = schedule.tasks.size();
+    auto copy = copies.begin();
+    for (const Node* node : nodes) {
+      if (early[node->id] != commit && !inlined[node->id]) add_node(*node, fuser);
+      // Straight after its value, an assignment can join the loop that computes it.
+      for (; copy != copies.end() && &base_of(copy->store.source).node() == node; ++copy) {
+        if (copy->deferred == commit) fuser.add_store(copy->store);
+      }
+    }
+    fuser.close_all();
+  }
+  drop_unread_stores(schedule);
+  protect_old_values(schedule);
+  return schedule;
+}
+
+}  // namespace penlight::plan

@@ -1,0 +1,53 @@
+// A step before it has a kernel and addresses.
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+#include "plan/access.h"
+
+namespace penlight::plan {
+
+/// Sends the elements of an operand to memory.
+struct Store {
+  /// Absent for the result of a kernel, and for a plain copy of the one read of the task.
+  graph::Value source;
+  Access target;
+  Reduction reduction = Reduction::none;
+};
+
+/// Either one loop that makes several stores, or the kernel of one node.
+struct Task {
+  const graph::Node* node = nullptr;
+  /// The loop's nest.
+  Cuts cuts;
+  /// In the order of the kernel's operands. A loop reads no two alike.
+  std::vector<Access> reads;
+  std::vector<Store> stores;
+
+  bool is_loop() const { return node == nullptr; }
+  bool writes(BufferId buffer) const;
+  bool reads_from(BufferId buffer) const;
+};
+
+/// What a buffer is for.
+struct BufferUse {
+  size_t bytes = 0;
+  /// An input or a constant, which has memory of its own.
+  const graph::Node* source = nullptr;
+  /// The slot that it lies in, if it is the target of an assignment.
+  std::optional<size_t> slot;
+  /// Whether it must outlast the run.
+  bool is_output = false;
+
+  bool in_arena() const { return source == nullptr && !slot; }
+};
+
+struct Schedule {
+  std::vector<Task> tasks;
+  /// From this task on, all are loops, and they alone make the deferred assignments.
+  size_t first_commit = 0;
+  std::vector<BufferUse> buffers;
+};
+
+}  // namespace penlight::plan
