@@ -17,6 +17,9 @@ struct Instruction {
     load,      // operands[0] names an input
     constant,  // `real` for a floating-point type, `integer` for the others
     apply,
+    /// operands[0], combined by `reduction` along the last axis and repeated along it. Softmax and
+    /// layer norm thus read memory once. It needs scratch for a few rows.
+    reduce,
   };
 
   Kind kind = Kind::apply;
@@ -25,6 +28,7 @@ struct Instruction {
   std::array<int, 3> operands = {};
   double real = 0;
   int64_t integer = 0;
+  Reduction reduction = Reduction::none;
 };
 
 struct ElementwiseProblem {
@@ -45,6 +49,7 @@ struct ElementwiseProblem {
   std::vector<Instruction> instructions;
   /// Those that reduce do so along the same axes. One that does not may be the very memory of an
   /// input with the same strides and element size: every instruction still sees the old values.
+  /// It may have stride 0 along the last axis if its value does not vary there.
   std::vector<Output> outputs;
 };
 

@@ -1,0 +1,211 @@
+// Leaves for what is too rare to earn vector code: integers, conversions and three float functions.
+#include <cmath>
+#include <cstring>
+#include <utility>
+
+#include "core/convert.h"
+#include "core/error.h"
+#include "kernels/elementwise/step.h"
+#include "kernels/reduction.h"
+
+namespace penlight::kernels::elementwise {
+namespace {
+
+/// A local copy of a place, which stores to the target cannot be thought to change.
+template <class T>
+class Matrix {
+ public:
+  Matrix(const Place& place, Bases bases)
+      : data_(address<T>(place, bases)),
+        row_stride_(place.row_stride),
+        column_stride_(place.column_stride) {}
+
+  T& operator()(ptrdiff_t row, ptrdiff_t column) const {
+    return data_[row * row_stride_ + column * column_stride_];
+  }
+
+ private:
+  T* data_;
+  ptrdiff_t row_stride_;
+  ptrdiff_t column_stride_;
+};
+
+template <auto kFormula, class Result, class... Source>
+void map(ptrdiff_t rows, ptrdiff_t columns, Matrix<Result> target, Matrix<Source>... sources) {
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    for (ptrdiff_t column = 0; column < columns; ++column) {
+      target(row, column) = kFormula(sources(row, column)...);
+    }
+  }
+}
+
+template <auto kFormula, class Result, class... Source, size_t... kIndex>
+constexpr Leaf bind(Result (*)(Source...), std::index_sequence<kIndex...>) {
+  return [](const Step& step, Bases bases, ptrdiff_t rows, ptrdiff_t columns) {
+    map<kFormula>(rows, columns, Matrix<Result>(step.target, bases),
+                  Matrix<Source>(step.sources[kIndex], bases)...);
+  };
+}
+
+template <auto kFormula, size_t kArity = 2>
+constexpr Leaf kLeaf = bind<kFormula>(kFormula, std::make_index_sequence<kArity>());
+
+template <Reduction kReduction>
+int64_t combined(int64_t a, int64_t b) {
+  return combine(kReduction, a, b);
+}
+
+int64_t subtract(int64_t a, int64_t b) {
+  return static_cast<int64_t>(static_cast<uint64_t>(a) - static_cast<uint64_t>(b));
+}
+int64_t negate(int64_t a) { return subtract(0, a); }
+int64_t absolute(int64_t a) { return a < 0 ? negate(a) : a; }
+int64_t remainder(int64_t a, int64_t b) { return b == 0 || b == -1 ? 0 : a % b; }
+
+int64_t divide(int64_t a, int64_t b) {
+  if (b == -1) return negate(a);
+  return b == 0 ? 0 : a / b;
+}
+
+int64_t power(int64_t base, int64_t exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  int64_t result = 1;
+  for (auto bits = static_cast<uint64_t>(exponent); bits != 0; bits >>= 1) {
+    if ((bits & 1) != 0) result = combine(Reduction::product, result, base);
+    base = combine(Reduction::product, base, base);
+  }
+  return result;
+}
+
+int64_t bitwise_and(int64_t a, int64_t b) { return a & b; }
+int64_t bitwise_or(int64_t a, int64_t b) { return a | b; }
+int64_t bitwise_xor(int64_t a, int64_t b) { return a ^ b; }
+int64_t shift_left(int64_t a, int64_t b) { return b < 0 || b > 63 ? 0 : a << b; }
+int64_t shift_right(int64_t a, int64_t b) { return a >> (b < 0 || b > 63 ? 63 : b); }
+
+float equal(int64_t a, int64_t b) { return static_cast<float>(a == b); }
+float not_equal(int64_t a, int64_t b) { return static_cast<float>(a != b); }
+float less(int64_t a, int64_t b) { return static_cast<float>(a < b); }
+float less_equal(int64_t a, int64_t b) { return static_cast<float>(a <= b); }
+int64_t select(float condition, int64_t a, int64_t b) { return condition != 0 ? a : b; }
+
+float float_remainder(float a, float b) { return std::fmod(a, b); }
+float float_power(float a, float b) { return std::pow(a, b); }
+float float_atan2(float a, float b) { return std::atan2(a, b); }
+
+struct ScalarLeaf {
+  Function function;
+  DType operand_type;
+  Leaf leaf;
+};
+
+constexpr ScalarLeaf kScalarLeaves[] = {
+    {Function::negate, DType::int64, kLeaf<negate, 1>},
+    {Function::absolute, DType::int64, kLeaf<absolute, 1>},
+    {Function::add, DType::int64, kLeaf<combined<Reduction::sum>>},
+    {Function::subtract, DType::int64, kLeaf<subtract>},
+    {Function::multiply, DType::int64, kLeaf<combined<Reduction::product>>},
+    {Function::divide, DType::int64, kLeaf<divide>},
+    {Function::remainder, DType::int64, kLeaf<remainder>},
+    {Function::power, DType::int64, kLeaf<power>},
+    {Function::maximum, DType::int64, kLeaf<combined<Reduction::maximum>>},
+    {Function::minimum, DType::int64, kLeaf<combined<Reduction::minimum>>},
+    {Function::bitwise_and, DType::int64, kLeaf<bitwise_and>},
+    {Function::bitwise_or, DType::int64, kLeaf<bitwise_or>},
+    {Function::bitwise_xor, DType::int64, kLeaf<bitwise_xor>},
+    {Function::shift_left, DType::int64, kLeaf<shift_left>},
+    {Function::shift_right, DType::int64, kLeaf<shift_right>},
+    {Function::equal, DType::int64, kLeaf<equal>},
+    {Function::not_equal, DType::int64, kLeaf<not_equal>},
+    {Function::less, DType::int64, kLeaf<less>},
+    {Function::less_equal, DType::int64, kLeaf<less_equal>},
+    {Function::select, DType::int64, kLeaf<select, 3>},
+    {Function::remainder, DType::float32, kLeaf<float_remainder>},
+    {Function::power, DType::float32, kLeaf<float_power>},
+    {Function::atan2, DType::float32, kLeaf<float_atan2>},
+};
+
+template <Reduction kReduction>
+void reduce_each_row(const Step& step, Bases bases, ptrdiff_t rows, ptrdiff_t columns) {
+  const Matrix<int64_t> target(step.target, bases);
+  const Matrix<int64_t> source(step.sources[0], bases);
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    int64_t total = source(row, 0);
+    for (ptrdiff_t i = 1; i < columns; ++i) total = combine(kReduction, total, source(row, i));
+    target(row, 0) = total;
+  }
+}
+
+template <Reduction kReduction>
+void fold_rows(const Step& step, Bases bases, ptrdiff_t rows, ptrdiff_t columns) {
+  const Matrix<int64_t> target(step.target, bases);
+  for (ptrdiff_t row = 1; row < rows; ++row) {
+    for (ptrdiff_t i = 0; i < columns; ++i) {
+      target(0, i) = combine(kReduction, target(0, i), target(row, i));
+    }
+  }
+}
+
+template <Reduction kReduction>
+constexpr Reducer kReducer = {reduce_each_row<kReduction>, fold_rows<kReduction>};
+
+/// Moves bytes, since the elements may be of any type of that size.
+template <class Bits>
+void copy(const Step& step, Bases bases, ptrdiff_t rows, ptrdiff_t columns) {
+  const Matrix<Bits> target(step.target, bases);
+  const Matrix<Bits> source(step.sources[0], bases);
+  const bool dense = step.target.column_stride == 1 && step.sources[0].column_stride == 1;
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    if (dense) {
+      std::memmove(&target(row, 0), &source(row, 0), columns * sizeof(Bits));
+      continue;
+    }
+    for (ptrdiff_t i = 0; i < columns; ++i) {
+      std::memmove(&target(row, i), &source(row, i), sizeof(Bits));
+    }
+  }
+}
+
+void convert_rows(const Step& step, Bases bases, ptrdiff_t rows, ptrdiff_t columns) {
+  const Place& from = step.sources[0];
+  const Place& to = step.target;
+  const ptrdiff_t from_pitch = from.row_stride * static_cast<ptrdiff_t>(element_size(from.dtype));
+  const ptrdiff_t to_pitch = to.row_stride * static_cast<ptrdiff_t>(element_size(to.dtype));
+  for (ptrdiff_t row = 0; row < rows; ++row) {
+    convert(address<std::byte>(from, bases) + row * from_pitch, from.dtype, from.column_stride,
+            address<std::byte>(to, bases) + row * to_pitch, to.dtype, to.column_stride, columns);
+  }
+}
+
+}  // namespace
+
+Leaf scalar_leaf(Function function, DType operand_type) {
+  for (const ScalarLeaf& entry : kScalarLeaves) {
+    if (entry.function == function && entry.operand_type == operand_type) return entry.leaf;
+  }
+  fail(ErrorCode::internal, "elementwise function ", static_cast<int>(function), " does not take ",
+       dtype_name(operand_type));
+}
+
+Reducer integer_reducer(Reduction reduction) {
+  if (reduction == Reduction::sum) return kReducer<Reduction::sum>;
+  if (reduction == Reduction::product) return kReducer<Reduction::product>;
+  if (reduction == Reduction::maximum) return kReducer<Reduction::maximum>;
+  return kReducer<Reduction::minimum>;
+}
+
+Leaf conversion_leaf(DType from, DType to) {
+  if (from != to) return convert_rows;
+  switch (element_size(to)) {
+    case 1:
+      return copy<uint8_t>;
+    case 2:
+      return copy<uint16_t>;
+    case 4:
+      return copy<uint32_t>;
+    default:
+      return copy<uint64_t>;
+  }
+}
+
+}  // namespace penlight::kernels::elementwise
