@@ -5,6 +5,8 @@
 #include <numeric>
 #include <optional>
 
+#include "kernels/ranges.h"
+
 namespace penlight::kernels::elementwise {
 namespace {
 
@@ -16,10 +18,6 @@ constexpr int64_t kLongestRow = 2048;
 /// A transposing tile uses two whole cache lines of each row and each column.
 constexpr int64_t kTransposeSide = 32;
 constexpr int64_t kFloatsPerLine = 16;
-/// Cheap operations on single elements that repay handing a task to another thread: about 2 µs.
-constexpr int64_t kTaskWork = 24'000;
-/// Enough that a slow core leaves its share to the others.
-constexpr int64_t kTasksPerThread = 8;
 
 bool is_row_wise(const ElementwiseProblem& problem) {
   return std::ranges::count(problem.instructions, Instruction::Kind::reduce, &Instruction::kind) >
