@@ -1,0 +1,192 @@
+#include "aten/arguments.h"
+
+#include "aten/operands.h"
+
+namespace penlight::aten {
+namespace {
+
+using formats::Argument;
+
+template <class T>
+const T* literal(const Parameter& parameter) {
+  return std::get_if<T>(&parameter.argument.value);
+}
+
+[[noreturn]] void mistyped(const Parameter& parameter, const char* wanted) {
+  fail(ErrorCode::unsupported, "the argument '", parameter.name, "' must be ", wanted);
+}
+
+/// The argument's items: none for None, and one for what is not a list.
+std::span<const Argument> items(const Parameter& parameter) {
+  if (const auto* list = literal<Argument::List>(parameter)) return *list;
+  return {&parameter.argument, literal<std::monostate>(parameter) != nullptr ? 0U : 1U};
+}
+
+Value tensor(const Arguments& arguments, const Parameter& parameter, const Argument& item) {
+  const Value x = arguments.scope.value(item);
+  if (!x && !parameter.takes_none) mistyped(parameter, "a tensor");
+  if (!x || x.dtype() != DType::float64) return x;
+  const std::optional<double> number = known_real(x);
+  return number ? scalar(x.graph(), *number) : floating(x);
+}
+
+template <class T>
+T number(const Arguments& arguments, const Parameter& parameter, const Argument& item) {
+  if (const auto* direct = std::get_if<T>(&item.value)) return *direct;
+  const Value x = arguments.scope.value(item);
+  if (!x || x.size() != 1) mistyped(parameter, "a number");
+  std::optional<T> known;
+  if constexpr (std::is_floating_point_v<T>) {
+    known = known_real(x);
+  } else {
+    if (is_floating(x.dtype())) mistyped(parameter, "an integer");
+    known = known_integer(x);
+  }
+  refuse_if(!known, "an argument '", parameter.name, "' that depends on data");
+  return *known;
+}
+
+template <class T>
+std::vector<T> numbers(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  std::vector<T> list;
+  for (const Argument& item : items(parameter)) {
+    list.push_back(number<T>(arguments, parameter, item));
+  }
+  return list;
+}
+
+template <class T>
+std::optional<T> unless_none(const Arguments& arguments, size_t position) {
+  if (literal<std::monostate>(arguments.parameters.at(position)) != nullptr) return std::nullopt;
+  return read<T>(arguments, position);
+}
+
+/// The node that holds the one element of x.
+const Node* source_of(Value x) {
+  if (x.size() != 1) return nullptr;
+  while (x.is(Primitive::reshape) || x.is(Primitive::stop_gradient)) x = x.operand(0);
+  return x.is(Primitive::scalar) || x.is(Primitive::constant) ? &x.node() : nullptr;
+}
+
+}  // namespace
+
+Alias Scope::alias(const Argument& argument) const {
+  const auto* variable = std::get_if<formats::Variable>(&argument.value);
+  return variable != nullptr ? variables_[variable->index] : memory_.allocate(value(argument));
+}
+
+Value Scope::value(const Argument& argument) const {
+  const auto& held = argument.value;
+  if (const auto* variable = std::get_if<formats::Variable>(&held)) {
+    return memory_.read(variables_[variable->index]);
+  }
+  if (const auto* whole = std::get_if<int64_t>(&held)) return integer(graph_, *whole);
+  if (const auto* real = std::get_if<double>(&held)) return scalar(graph_, *real, DType::float64);
+  if (const auto* flag = std::get_if<bool>(&held)) {
+    return integer(graph_, *flag ? 1 : 0, DType::boolean);
+  }
+  require(std::holds_alternative<std::monostate>(held), ErrorCode::unsupported,
+          "an argument is neither the tensor nor the number that is needed");
+  return {};
+}
+
+std::optional<int64_t> known_integer(Value x) {
+  const Node* source = source_of(x);
+  if (source == nullptr || is_floating(x.dtype())) return std::nullopt;
+  if (source->primitive == Primitive::scalar) return source->get<Scalar>().integer;
+  return source->get<Constant>().tensor.converted(DType::int64).elements<int64_t>()[0];
+}
+
+std::optional<double> known_real(Value x) {
+  if (const std::optional<int64_t> whole = known_integer(x)) return static_cast<double>(*whole);
+  const Node* source = source_of(x);
+  if (source == nullptr) return std::nullopt;
+  if (source->primitive == Primitive::scalar) return source->get<Scalar>().real;
+  return source->get<Constant>().tensor.converted(DType::float64).elements<double>()[0];
+}
+
+template <>
+Value read(const Arguments& arguments, size_t position) {
+  if (position == 0 && arguments.first) return arguments.first;
+  const Parameter& parameter = arguments.parameters.at(position);
+  return tensor(arguments, parameter, parameter.argument);
+}
+
+template <>
+Values read(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  Values list;
+  for (const Argument& item : items(parameter)) list.push_back(tensor(arguments, parameter, item));
+  return list;
+}
+
+template <>
+int64_t read(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  return number<int64_t>(arguments, parameter, parameter.argument);
+}
+
+template <>
+double read(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  return number<double>(arguments, parameter, parameter.argument);
+}
+
+template <>
+bool read(const Arguments& arguments, size_t position) {
+  return read<int64_t>(arguments, position) != 0;
+}
+
+template <>
+DType read(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  const auto* dtype = literal<DType>(parameter);
+  if (dtype == nullptr) mistyped(parameter, "a boolean, integer or floating-point type");
+  return is_floating(*dtype) ? DType::float32 : *dtype;
+}
+
+template <>
+std::string_view read(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  if (const auto* words = literal<std::string>(parameter)) return *words;
+  if (literal<std::monostate>(parameter) == nullptr) mistyped(parameter, "a string");
+  return {};
+}
+
+template <>
+Ints read(const Arguments& arguments, size_t position) {
+  return numbers<int64_t>(arguments, position);
+}
+
+template <>
+Doubles read(const Arguments& arguments, size_t position) {
+  return numbers<double>(arguments, position);
+}
+
+template <>
+std::optional<bool> read(const Arguments& arguments, size_t position) {
+  return unless_none<bool>(arguments, position);
+}
+
+template <>
+std::optional<int64_t> read(const Arguments& arguments, size_t position) {
+  return unless_none<int64_t>(arguments, position);
+}
+
+template <>
+std::optional<double> read(const Arguments& arguments, size_t position) {
+  return unless_none<double>(arguments, position);
+}
+
+template <>
+std::optional<DType> read(const Arguments& arguments, size_t position) {
+  return unless_none<DType>(arguments, position);
+}
+
+template <>
+std::optional<Ints> read(const Arguments& arguments, size_t position) {
+  return unless_none<Ints>(arguments, position);
+}
+
+}  // namespace penlight::aten

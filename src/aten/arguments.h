@@ -1,0 +1,48 @@
+// The arguments of one call, as operators read them.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "aten/memory.h"
+#include "aten/operator.h"
+#include "aten/schema.h"
+
+namespace penlight::aten {
+
+/// The variables of one run of a body. A number is a `scalar` node; a real one is float64.
+class Scope {
+ public:
+  Scope(Graph& graph, Memory& memory, size_t variable_count)
+      : graph_(graph), memory_(memory), variables_(variable_count) {}
+
+  void define(formats::Variable variable, const Alias& alias) {
+    variables_[variable.index] = alias;
+  }
+
+  /// A literal number gets a storage of its own.
+  Alias alias(const formats::Argument& argument) const;
+
+  /// Absent for None.
+  Value value(const formats::Argument& argument) const;
+
+ private:
+  Graph& graph_;
+  Memory& memory_;
+  std::vector<Alias> variables_;
+};
+
+class Arguments {
+ public:
+  const Scope& scope;
+  std::vector<Parameter> parameters;
+  /// If present, it is read in place of the first argument.
+  Value first;
+};
+
+/// The number that x is, if that is known while tracing.
+std::optional<double> known_real(Value x);
+/// The same, exactly, for an integer or a boolean.
+std::optional<int64_t> known_integer(Value x);
+
+}  // namespace penlight::aten

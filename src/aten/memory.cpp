@@ -1,0 +1,107 @@
+#include "aten/memory.h"
+
+#include <cmath>
+#include <utility>
+
+#include "aten/recipe.h"
+#include "graph/ops.h"
+
+namespace penlight::aten {
+namespace {
+
+using namespace graph;  // NOLINT(google-build-using-namespace)
+
+Value without_gradient(Value x) { return is_floating(x.dtype()) ? stop_gradient(x) : x; }
+
+/// The elements of `updated` with the gradient of `original`.
+Value straight_through(Value original, Value updated) {
+  if (!is_floating(updated.dtype())) return updated;
+  const Value fixed = stop_gradient(original);
+  return stop_gradient(updated) + where(abs(fixed) < HUGE_VAL, original - fixed, 0);
+}
+
+}  // namespace
+
+Alias Memory::allocate(Value contents, bool row_major) {
+  if (!contents) return {};
+  storages_.push_back({.contents = contents});
+  return {storages_.size() - 1, blank(contents, row_major)};
+}
+
+Value Memory::read(const Alias& alias) {
+  return alias.recipe ? view_of(alias.recipe, contents(alias.storage)) : Value();
+}
+
+void Memory::write(const Alias& alias, Value elements, bool recorded) {
+  store(alias.storage, written_through(alias.recipe, contents(alias.storage), elements), recorded);
+}
+
+Alias Memory::detach(const Alias& alias) {
+  if (!alias.recipe || !is_floating(alias.recipe.dtype())) return alias;
+  storages_.push_back({.source = alias.storage, .frozen = true});
+  return {storages_.size() - 1, alias.recipe};
+}
+
+Alias Memory::view_or_copy(const Alias& view) {
+  if (has_known_layout(view.recipe)) return placement_of(view.recipe) ? view : allocate(read(view));
+  const Alias twin = allocate(read(view));
+  storages_[twin.storage].twins.push_back(view.storage);
+  storages_[view.storage].twins.push_back(twin.storage);
+  return twin;
+}
+
+bool Memory::is_row_major(const Alias& alias) {
+  if (!has_known_layout(alias.recipe)) return false;
+  const std::optional<Placement> placement = placement_of(alias.recipe);
+  if (!placement) return false;
+  // Gaps and repeats do not count: a result keeps only the order of its operand's strides.
+  int64_t previous = 0;
+  for (size_t axis = placement->strides.size(); axis-- > 0;) {
+    const int64_t stride = placement->strides[axis];
+    if (stride == 0 || alias.recipe.shape()[axis] == 1) continue;
+    if (stride < previous) return false;
+    previous = stride;
+  }
+  return true;
+}
+
+Value Memory::contents(size_t index) {
+  Storage& storage = storages_[index];
+  if (storage.source && contents(*storage.source) != storage.source_contents) {
+    storage.source_contents = contents(*storage.source);
+    storage.contents = without_gradient(storage.source_contents);
+  }
+  require(static_cast<bool>(storage.contents), ErrorCode::unsupported,
+          "an earlier write reaches this tensor only if a reshape of permuted elements made no "
+          "copy; use view() or clone() there");
+  return storage.contents;
+}
+
+void Memory::store(size_t index, Value updated, bool recorded) {
+  const Value original = contents(index);
+  for (const size_t twin : std::exchange(storages_[index].twins, {})) {
+    std::erase(storages_[twin].twins, index);
+    forget(twin);
+  }
+  Storage& storage = storages_[index];
+  if (recorded) {
+    storage.contents = updated;
+    storage.frozen = false;
+  } else {
+    storage.contents =
+        storage.frozen ? without_gradient(updated) : straight_through(original, updated);
+  }
+  if (storage.source) {
+    store(*storage.source, updated, false);
+    storage.source_contents = contents(*storage.source);
+  }
+}
+
+void Memory::forget(size_t index) {
+  Storage& storage = storages_[index];
+  storage.contents = {};
+  for (const size_t twin : std::exchange(storage.twins, {})) forget(twin);
+  if (storage.source) forget(*storage.source);
+}
+
+}  // namespace penlight::aten

@@ -1,0 +1,144 @@
+#include "aten/recipe.h"
+
+#include <limits>
+
+#include "graph/ops.h"
+
+namespace penlight::aten {
+namespace {
+
+using namespace graph;  // NOLINT(google-build-using-namespace)
+
+// Blanks are inputs in slots that no run supplies; none is ever part of a result.
+constexpr size_t kRowMajorSlot = std::numeric_limits<size_t>::max();
+constexpr size_t kUnknownOrderSlot = kRowMajorSlot - 1;
+
+bool is_blank(Value x) {
+  return x.is(Primitive::input) && x.node().get<Slot>().index >= kUnknownOrderSlot;
+}
+
+Value with_slice(Value whole, const Range& range, Value part) {
+  const auto [axis, start, step] = range;
+  const int64_t size = whole.size(axis);
+  if (step != 1) {
+    const Value inside = embed(full_like(part, 1), axis, size, start, step) > 0;
+    return where(inside, embed(part, axis, size, start, step), whole);
+  }
+  const int64_t end = start + part.size(axis);
+  Values parts = {part};
+  if (start > 0) parts.insert(parts.begin(), slice(whole, axis, 0, start));
+  if (end < size) parts.push_back(slice(whole, axis, end, size - end));
+  return concatenate(parts, axis);
+}
+
+Value with_strided(Value whole, const Placement& placement, Value part) {
+  const Value positions = strided(iota(whole.graph(), whole.size()), part.shape(),
+                                  placement.strides, placement.offset);
+  return reshape(scatter(reshape(whole, {-1}), 0, reshape(positions, {-1}), reshape(part, {-1})),
+                 whole.shape());
+}
+
+/// The strides that show the same elements in another shape. Axes merge only where the stride of
+/// one is the extent of the next.
+std::optional<Strides> restrided(const Shape& from, const Strides& strides, const Shape& to) {
+  if (element_count(from) == 0) return dense_strides(to);
+  Strides result(to.size(), 1);
+  size_t next = from.size();
+  int64_t run = 1;     // the elements left in the current run of merged axes
+  int64_t stride = 1;  // and the distance between them
+  for (size_t axis = to.size(); axis-- > 0;) {
+    while (run % to[axis] != 0) {
+      if (from[--next] == 1) continue;
+      if (run == 1) stride = strides[next];
+      if (strides[next] != stride * run) return std::nullopt;
+      run *= from[next];
+    }
+    result[axis] = stride;
+    stride *= to[axis];
+    run /= to[axis];
+  }
+  return result;
+}
+
+Strides broadcast_strides(const Shape& from, Strides strides, const Shape& to) {
+  const size_t added = to.size() - from.size();
+  strides.insert(strides.begin(), added, 0);
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] != to[added + axis]) strides[added + axis] = 0;
+  }
+  return strides;
+}
+
+}  // namespace
+
+Value blank(Value contents, bool row_major) {
+  return input(contents.graph(), row_major ? kRowMajorSlot : kUnknownOrderSlot, contents.type());
+}
+
+Value blank_of(Value recipe) {
+  while (!recipe.node().operands.empty()) recipe = recipe.operand(0);
+  return recipe;
+}
+
+Value view_of(Value recipe, Value contents) {
+  const Node& node = recipe.node();
+  if (node.operands.empty()) return is_blank(recipe) ? contents : recipe;
+  const Value operand = view_of(recipe.operand(0), contents);
+  if (recipe.is(Primitive::reshape)) return reshape(operand, recipe.shape());
+  if (recipe.is(Primitive::permute)) return permute(operand, node.get<Axes>());
+  return recipe.graph().add(node.primitive, {operand}, node.attribute, node.results);
+}
+
+Value written_through(Value recipe, Value contents, Value elements) {
+  if (elements.size() == 0) return contents;
+  if (is_blank(recipe)) return elements;
+  const Node& node = recipe.node();
+  require(!node.operands.empty(), ErrorCode::invalid_file, "a number cannot be written to");
+  const Value parent = recipe.operand(0);
+  if (recipe.is(Primitive::permute)) {
+    elements = permute(elements, inverse_order(node.get<Axes>()));
+  } else if (recipe.is(Primitive::slice)) {
+    elements = with_slice(view_of(parent, contents), node.get<Range>(), elements);
+  } else if (recipe.is(Primitive::strided)) {
+    elements = with_strided(view_of(parent, contents), node.get<Placement>(), elements);
+  } else {
+    require(elements.size() == parent.size(), ErrorCode::unsupported,
+            "a write to an expanded tensor is not supported; clone it first");
+    elements = reshape(elements, parent.shape());
+  }
+  return written_through(parent, contents, elements);
+}
+
+bool has_known_layout(Value recipe) {
+  const Value root = blank_of(recipe);
+  return !is_blank(root) || root.node().get<Slot>().index == kRowMajorSlot;
+}
+
+std::optional<Placement> placement_of(Value recipe) {
+  const Node& node = recipe.node();
+  if (node.operands.empty()) return Placement{dense_strides(recipe.shape())};
+  std::optional<Placement> placement = placement_of(recipe.operand(0));
+  if (!placement) return std::nullopt;
+  const Shape& from = recipe.operand(0).shape();
+  auto& [strides, offset] = *placement;
+  if (recipe.is(Primitive::permute)) {
+    strides = permuted(strides, node.get<Axes>());
+  } else if (recipe.is(Primitive::slice)) {
+    const auto& range = node.get<Range>();
+    offset += range.start * strides[range.axis];
+    strides[range.axis] *= range.step;
+  } else if (recipe.is(Primitive::broadcast)) {
+    strides = broadcast_strides(from, strides, recipe.shape());
+  } else if (recipe.is(Primitive::strided)) {
+    if (!is_dense(from, strides)) return std::nullopt;
+    strides = node.get<Placement>().strides;
+    offset += node.get<Placement>().offset;
+  } else {
+    const std::optional<Strides> reshaped = restrided(from, strides, recipe.shape());
+    if (!reshaped) return std::nullopt;
+    strides = *reshaped;
+  }
+  return placement;
+}
+
+}  // namespace penlight::aten

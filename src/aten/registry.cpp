@@ -1,0 +1,84 @@
+#include "aten/registry.h"
+
+#include <algorithm>
+#include <string>
+#include <unordered_map>
+
+#include "aten/nn/tables.h"
+
+namespace penlight::aten {
+namespace {
+
+using Index = std::unordered_map<std::string_view, const Operator*>;
+
+void add_names(Index& index, const Operator& row) {
+  std::string_view names = row.schema;
+  names = names.substr(0, names.find('('));
+  while (!names.empty()) {
+    const std::string_view name = names.substr(0, names.find('|'));
+    const bool is_new = index.emplace(name, &row).second;
+    require(is_new, ErrorCode::internal, "the operator ", name, " has two rows");
+    names.remove_prefix(std::min(name.size() + 1, names.size()));
+  }
+}
+
+Index make_index() {
+  std::vector<Table> tables = neural_tables();
+  tables.insert(tables.end(),
+                {arithmetic_operators(), comparison_operators(), creation_operators(),
+                 function_operators(), indexing_operators(), joining_operators(),
+                 number_operators(), product_operators(), random_operators(),
+                 rearranging_operators(), reduction_operators(), scattering_operators(),
+                 sequence_operators(), sorting_operators(), view_operators()});
+  Index index;
+  for (const Table table : tables) {
+    for (const Operator& row : table) {
+      if (row.schema != nullptr) add_names(index, row);
+    }
+  }
+  return index;
+}
+
+const Operator* find_row(std::string_view name, std::string_view overload) {
+  static const Index index = make_index();
+  auto found = index.find(text(name, ".", overload));
+  if (found == index.end()) found = index.find(name);
+  return found == index.end() ? nullptr : found->second;
+}
+
+/// As schemas write it: "aten.add" is "add", and "math.ceil" is "math::ceil".
+std::string schema_name(std::string_view target) {
+  const size_t dot = target.find('.');
+  if (dot == std::string_view::npos) return {};
+  const std::string_view name = target.substr(dot + 1);
+  return target.starts_with("aten.") ? text(name) : text(target.substr(0, dot), "::", name);
+}
+
+/// "add_" gives "add" and "__iand__" gives "__and__"; a name that is not in-place gives nothing.
+std::string functional_name(std::string_view name) {
+  if (name.ends_with("__")) return name.starts_with("__i") ? text("__", name.substr(3)) : "";
+  return name.ends_with('_') ? text(name.substr(0, name.size() - 1)) : "";
+}
+
+}  // namespace
+
+std::optional<Definition> find_definition(std::string_view target, std::string_view overload) {
+  const std::string name = schema_name(target);
+  const std::string functional = functional_name(name);
+  const Operator* row = find_row(name, overload);
+  if (row == nullptr && !functional.empty()) row = find_row(functional, overload);
+  if (row != nullptr) {
+    // An in-place view, such as "squeeze_", writes no element: later calls use its result.
+    const bool writes = !functional.empty() && row->aliasing == Aliasing::none;
+    return Definition{row->schema, row->function, row->aliasing, writes};
+  }
+  if (constexpr std::string_view kCopy = "_copy"; name.ends_with(kCopy)) {
+    row = find_row(name.substr(0, name.size() - kCopy.size()), overload);
+    if (row != nullptr && row->aliasing != Aliasing::none) {
+      return Definition{row->schema, row->function, row->aliasing, false, true};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace penlight::aten

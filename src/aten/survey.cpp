@@ -1,0 +1,148 @@
+// What can be told of a method without its input shapes.
+
+#include <algorithm>
+#include <map>
+
+#include "aten/region.h"
+#include "aten/registry.h"
+#include "aten/schema.h"
+#include "aten/trace.h"
+
+namespace penlight::aten {
+namespace {
+
+using formats::Argument;
+using formats::Body;
+using formats::Call;
+
+bool has_data_dependent_shape(const Call& call) {
+  constexpr std::string_view kTargets[] = {
+      "aten._unique",       "aten._unique2",    "aten.argwhere",           "aten.bincount",
+      "aten.masked_select", "aten.nonzero",     "aten.nonzero_numpy",      "aten.unique_dim",
+      "aten.where",         "aten.unique_consecutive",
+  };
+  return std::ranges::find(kTargets, call.target) != std::end(kTargets);
+}
+
+/// Why the call cannot run, to follow its name; nothing if it can.
+std::optional<std::string> objection(const Call& call) {
+  const std::optional<Definition> definition = find_definition(call.target, call.overload);
+  if (!definition) {
+    return has_data_dependent_shape(call) ? ", whose result's shape depends on data" : "";
+  }
+  try {
+    bind(definition->schema, call);
+    return std::nullopt;
+  } catch (const Failure& failure) {
+    return text(": ", failure.what());
+  }
+}
+
+struct Lack {
+  std::string first;
+  int64_t count = 0;
+};
+
+void find_lacks(const Body& body, std::map<std::string, Lack>& lacks) {
+  for (const Call& call : body.calls) {
+    if (is_region(call.target)) {
+      for (const Body* inner : region_of(call).bodies) find_lacks(*inner, lacks);
+    } else if (const std::optional<std::string> reason = objection(call)) {
+      Lack& lack = lacks[text(call.target, ".", call.overload)];
+      if (lack.count++ == 0) lack.first = describe(call) + *reason;
+    }
+  }
+}
+
+/// The weight whose elements a variable may share.
+using Owner = std::optional<size_t>;
+using Owners = std::vector<Owner>;
+
+Owner owner_of(const Argument& argument, const Owners& owners) {
+  const auto* variable = std::get_if<formats::Variable>(&argument.value);
+  return variable != nullptr ? owners[variable->index] : std::nullopt;
+}
+
+bool keeps_statistics(const std::vector<Parameter>& parameters) {
+  const bool* flag = find_literal<bool>(parameters, "training");
+  if (flag == nullptr) flag = find_literal<bool>(parameters, "use_input_stats");
+  return flag != nullptr && !*flag;
+}
+
+/// Marks the weights that the call writes to, and returns the owner of its results.
+Owner follow_operator(const Call& call, const Owners& owners, std::vector<bool>& written) {
+  const std::optional<Definition> definition = find_definition(call.target, call.overload);
+  if (!definition || objection(call)) return std::nullopt;
+  const std::vector<Parameter> parameters = bind(definition->schema, call);
+  for (const Parameter& parameter : parameters) {
+    const Owner owner = owner_of(parameter.argument, owners);
+    if (owner && parameter.written && !keeps_statistics(parameters)) written[*owner] = true;
+  }
+  const Owner first = parameters.empty() ? std::nullopt : owner_of(parameters[0].argument, owners);
+  if (first && definition->in_place) written[*first] = true;
+  const bool shares = definition->aliasing != Aliasing::none && !definition->copying;
+  return shares || definition->in_place ? first : std::nullopt;
+}
+
+void follow_body(const Body& body, Owners& owners, std::vector<bool>& written);
+
+/// The same for a region, with one owner for each result.
+Owners follow_region(const Call& call, const Owners& owners, std::vector<bool>& written) {
+  const Region region = region_of(call);
+  Owners results(call.results.size());
+  for (const Body* body : region.bodies) {
+    Owners inner(body->variable_count);
+    for (size_t i = 0; i < body->inputs.size(); ++i) {
+      inner[body->inputs[i].index] = owner_of(*region.operands[i], owners);
+    }
+    follow_body(*body, inner, written);
+    for (size_t i = 0; i < std::min(results.size(), body->outputs.size()); ++i) {
+      if (const Owner owner = owner_of(body->outputs[i], inner)) results[i] = owner;
+    }
+  }
+  return results;
+}
+
+void follow_body(const Body& body, Owners& owners, std::vector<bool>& written) {
+  for (const Call& call : body.calls) {
+    const Owners results = is_region(call.target)
+                               ? follow_region(call, owners, written)
+                               : Owners(call.results.size(), follow_operator(call, owners, written));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (const auto& variable = call.results[i]) owners[variable->index] = results[i];
+    }
+  }
+}
+
+}  // namespace
+
+bool supports_operator(std::string_view target, std::string_view overload) {
+  return is_region(target) || find_definition(target, overload).has_value();
+}
+
+void require_supported(const formats::Method& method) {
+  std::map<std::string, Lack> lacks;
+  find_lacks(method.body, lacks);
+  std::string list;
+  for (const auto& [name, lack] : lacks) {
+    list += text(list.empty() ? "" : "; ", lack.first);
+    if (lack.count > 1) list += text(" (and ", lack.count - 1, " more)");
+  }
+  require(lacks.empty(), ErrorCode::unsupported,
+          lacks.size() == 1 ? "unsupported operator: " : "unsupported operators: ", list,
+          kSelectiveBuild ? ". This build leaves out all but a selection of operators"
+                          : ". penlight.export decomposes many such operators");
+}
+
+std::vector<bool> written_weights(const formats::Method& method) {
+  std::vector<bool> written(method.weights.size());
+  Owners owners(method.body.variable_count);
+  for (size_t i = 0; i < method.weights.size(); ++i) {
+    written[i] = method.weights[i].update.has_value();
+    for (const formats::Variable variable : method.weights[i].variables) owners[variable.index] = i;
+  }
+  follow_body(method.body, owners, written);
+  return written;
+}
+
+}  // namespace penlight::aten

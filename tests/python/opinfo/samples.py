@@ -1,0 +1,62 @@
+"""Records the samples of OpInfo entries, once, in a cache on disk."""
+
+import json
+import logging
+import random
+import warnings
+
+import torch
+from comparison.recording import record
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils import _pytree
+
+ENTRIES = {
+    op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")
+}
+
+
+def chosen_samples(op, limit):
+    """At most `limit` numbered samples. A higher limit adds to those that a lower one chose."""
+    torch.manual_seed(0)
+    samples = op.sample_inputs("cpu", torch.float32, requires_grad=op.supports_autograd)
+    numbered = list(enumerate(samples))
+    random.Random(0).shuffle(numbered)
+    return numbered[:limit]
+
+
+def record_sample(op, sample, folder):
+    leaves, structure = _pytree.tree_flatten((sample.input, sample.args, sample.kwargs))
+
+    def function(*tensors):
+        given = iter(tensors)
+        filled = [next(given) if torch.is_tensor(leaf) else leaf for leaf in leaves]
+        first, rest, keywords = _pytree.tree_unflatten(filled, structure)
+        return op(first, *rest, **keywords)
+
+    record(function, [leaf for leaf in leaves if torch.is_tensor(leaf)], folder)
+
+
+def record_entry(name, cache, limit):
+    """Leaves a folder for each sample, and an index of those that `torch.export` accepts."""
+    accepted = []
+    for number, sample in chosen_samples(ENTRIES[name], limit):
+        folder = cache / name / str(number)
+        folder.mkdir(parents=True, exist_ok=True)
+        if (
+            not (folder / "expected.npz").exists()
+            and not (folder / "rejected.txt").exists()
+        ):
+            try:
+                logging.disable(logging.CRITICAL)
+                with warnings.catch_warnings(action="ignore"):
+                    record_sample(ENTRIES[name], sample, folder)
+            except (
+                Exception
+            ) as error:  # PyTorch rejects samples with errors of every type
+                (folder / "rejected.txt").write_text(repr(error))
+            finally:
+                logging.disable(logging.NOTSET)
+        if (folder / "expected.npz").exists():
+            accepted.append(number)
+    (cache / name).mkdir(parents=True, exist_ok=True)
+    (cache / name / f"first_{limit}.json").write_text(json.dumps(accepted))
