@@ -122,6 +122,14 @@ Values read(const Arguments& arguments, size_t position) {
 }
 
 template <>
+Number read(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  const Value x = arguments.scope.value(parameter.argument);
+  if (!x || x.rank() != 0) mistyped(parameter, "a number");
+  return {x};
+}
+
+template <>
 int64_t read(const Arguments& arguments, size_t position) {
   const Parameter& parameter = arguments.parameters.at(position);
   return number<int64_t>(arguments, parameter, parameter.argument);

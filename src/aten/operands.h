@@ -6,6 +6,9 @@
 
 namespace penlight::aten {
 
+/// As `cast`, but a number stays one, so that formulas can tell its value.
+graph::Value converted(graph::Value x, DType dtype);
+
 /// x as float32.
 graph::Value floating(graph::Value x);
 

@@ -36,6 +36,11 @@ using namespace graph;  // NOLINT(google-build-using-namespace)
 using Ints = std::vector<int64_t>;
 using Doubles = std::vector<double>;
 
+/// A Python number, which keeps its double precision: a boolean, an int64 or a float64.
+struct Number {
+  Value value;
+};
+
 /// The arguments of one call, in the schema's order.
 class Arguments;
 
@@ -47,6 +52,7 @@ T read(const Arguments& arguments, size_t position) = delete;
 // clang-format off
 template <> Value read(const Arguments& arguments, size_t position);
 template <> Values read(const Arguments& arguments, size_t position);
+template <> Number read(const Arguments& arguments, size_t position);
 template <> bool read(const Arguments& arguments, size_t position);
 template <> int64_t read(const Arguments& arguments, size_t position);
 template <> double read(const Arguments& arguments, size_t position);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "aten/nn/tables.h"
+#include "aten/tensor/tables.h"
 
 namespace penlight::aten {
 namespace {
@@ -24,12 +25,7 @@ void add_names(Index& index, const Operator& row) {
 
 Index make_index() {
   std::vector<Table> tables = neural_tables();
-  tables.insert(tables.end(),
-                {arithmetic_operators(), comparison_operators(), creation_operators(),
-                 function_operators(), indexing_operators(), joining_operators(),
-                 number_operators(), product_operators(), random_operators(),
-                 rearranging_operators(), reduction_operators(), scattering_operators(),
-                 sequence_operators(), sorting_operators(), view_operators()});
+  for (const Table table : tensor_tables()) tables.push_back(table);
   Index index;
   for (const Table table : tables) {
     for (const Operator& row : table) {
@@ -64,7 +60,7 @@ std::string functional_name(std::string_view name) {
 
 std::optional<Definition> find_definition(std::string_view target, std::string_view overload) {
   const std::string name = schema_name(target);
-  const std::string functional = functional_name(name);
+  const std::string functional = target.starts_with("aten.") ? functional_name(name) : "";
   const Operator* row = find_row(name, overload);
   if (row == nullptr && !functional.empty()) row = find_row(functional, overload);
   if (row != nullptr) {

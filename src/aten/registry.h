@@ -8,22 +8,6 @@
 
 namespace penlight::aten {
 
-Table arithmetic_operators();
-Table comparison_operators();
-Table creation_operators();
-Table function_operators();
-Table indexing_operators();
-Table joining_operators();
-Table number_operators();
-Table product_operators();
-Table random_operators();
-Table rearranging_operators();
-Table reduction_operators();
-Table scattering_operators();
-Table sequence_operators();
-Table sorting_operators();
-Table view_operators();
-
 struct Definition {
   const char* schema = nullptr;
   Values (*function)(Context&, const Arguments&) = nullptr;

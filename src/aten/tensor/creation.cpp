@@ -1,0 +1,172 @@
+// New tensors, copies and casts. Where PyTorch leaves elements undefined, they are zero.
+#include <cmath>
+
+#include "aten/arguments.h"
+#include "aten/formulas.h"
+#include "aten/operands.h"
+#include "aten/tensor/tables.h"
+
+namespace penlight::aten {
+namespace {
+
+using OptionalType = std::optional<DType>;
+
+Value filled(const Shape& shape, Value value, OptionalType dtype) {
+  return broadcast(converted(value, dtype.value_or(value.dtype())), shape);
+}
+
+Value filled_like(Value x, Value value, OptionalType dtype) {
+  return filled(x.shape(), value, dtype.value_or(x.dtype()));
+}
+
+Value new_filled(Value x, const Shape& shape, Value value, OptionalType dtype) {
+  return filled(shape, value, dtype.value_or(x.dtype()));
+}
+
+template <int kValue>
+Value uniform(Context& context, const Shape& shape, OptionalType dtype) {
+  return filled(shape, scalar(context.graph(), kValue), dtype);
+}
+
+template <int kValue>
+Value uniform_like(Value x, OptionalType dtype) {
+  return filled_like(x, scalar(x.graph(), kValue), dtype);
+}
+
+template <int kValue>
+Value new_uniform(Value x, const Shape& shape, OptionalType dtype) {
+  return new_filled(x, shape, scalar(x.graph(), kValue), dtype);
+}
+
+Value empty_strided(Context& context, const Shape& shape, const Ints& /*strides*/,
+                    OptionalType dtype) {
+  return uniform<0>(context, shape, dtype);
+}
+
+Value new_empty_strided(Value x, const Shape& shape, const Ints& /*strides*/, OptionalType dtype) {
+  return new_uniform<0>(x, shape, dtype);
+}
+
+Value scalar_tensor(Value value, OptionalType dtype) {
+  return filled({}, value, dtype.value_or(DType::float32));
+}
+
+Value fill(Value x, Value value) { return filled_like(x, value, {}); }
+Value zero(Value x) { return full_like(x, 0); }
+
+/// element(i) for each i below `count`, computed in double precision as PyTorch does.
+template <class Element>
+Value tabulated(Graph& graph, int64_t count, DType dtype, Element element) {
+  const auto table = core::Tensor::uninitialized(DType::float64, {count});
+  double position = 0;
+  for (double& entry : table.elements<double>()) entry = element(position++);
+  return constant(graph, table.converted(dtype));
+}
+
+double known(Number number) {
+  const std::optional<double> value = known_real(number.value);
+  refuse_if(!value, "a range that depends on data");
+  return *value;
+}
+
+Value arange(Number start, Number end, Number step, OptionalType dtype) {
+  const double first = known(start);
+  const double stride = known(step);
+  const double count = std::ceil((known(end) - first) / stride);
+  expect(count >= 0 && count <= kMaxElements, "no range leads from ", first, " to ", known(end),
+         " in steps of ", stride);
+  return tabulated(end.value.graph(), static_cast<int64_t>(count),
+                   dtype.value_or(wide_type(common_type({start.value, end.value, step.value}))),
+                   [&](double i) { return first + i * stride; });
+}
+
+Value arange_between(Number start, Number end, OptionalType dtype) {
+  return arange(start, end, {integer(end.value.graph(), 1)}, dtype);
+}
+
+Value arange_to(Number end, OptionalType dtype) {
+  return arange_between({integer(end.value.graph(), 0)}, end, dtype);
+}
+
+Value linspace(Number start, Number end, int64_t count, OptionalType dtype) {
+  Graph& graph = end.value.graph();
+  const DType type = dtype.value_or(DType::float32);
+  const auto gaps = static_cast<double>(std::max<int64_t>(count - 1, 1));
+  std::optional<double> first = known_real(start.value);
+  std::optional<double> last = known_real(end.value);
+  if (!first || !last) {
+    const Value part = tabulated(graph, count, DType::float32, [&](double i) { return i / gaps; });
+    return cast(stop_gradient(floating(start.value) * (1 - part) + floating(end.value) * part), type);
+  }
+  if (!is_floating(type)) {
+    first = std::trunc(*first);
+    last = std::trunc(*last);
+  }
+  return tabulated(graph, count, type, [&](double i) { return *first + (*last - *first) * i / gaps; });
+}
+
+Value logspace(Number start, Number end, int64_t count, double base, OptionalType dtype) {
+  return cast(power(base, linspace(start, end, count, {})), dtype.value_or(DType::float32));
+}
+
+Value eye(Context& context, int64_t rows, int64_t columns, OptionalType dtype) {
+  const Shape shape = {rows, columns};
+  return cast(equal(positions(context.graph(), shape, 0), positions(context.graph(), shape, 1)),
+              dtype.value_or(DType::float32));
+}
+
+Value square_eye(Context& context, int64_t size, OptionalType dtype) {
+  return eye(context, size, size, dtype);
+}
+
+Value same(Value x) { return x; }
+Value to_type(Value x, OptionalType dtype) { return cast(x, dtype.value_or(x.dtype())); }
+Value to_device(Value x, Value /*device*/, DType dtype) { return cast(x, dtype); }
+Value to_type_of(Value x, Value other) { return cast(x, other.dtype()); }
+
+Value copy(Value x, Value source) {
+  while (source.rank() > x.rank()) source = squeeze(source, 0);
+  return broadcast(cast(source, x.dtype()), x.shape());
+}
+
+constexpr Aliasing kCast = Aliasing::view_if_unchanged;
+
+constexpr Operator kRows[] = {
+    op<filled>("full(size, fill_value, dtype=None)"),
+    op<filled_like>("full_like(self, fill_value, dtype=None)"),
+    op<new_filled>("new_full(self, size, fill_value, dtype=None)"),
+    op<uniform<0>>("zeros|empty(size, dtype=None)"),
+    op<uniform<1>>("ones(size, dtype=None)"),
+    op<uniform_like<0>>("zeros_like|empty_like(self, dtype=None)"),
+    op<uniform_like<1>>("ones_like(self, dtype=None)"),
+    op<new_uniform<0>>("new_zeros|new_empty(self, size, dtype=None)"),
+    op<new_uniform<1>>("new_ones(self, size, dtype=None)"),
+    op<empty_strided>("empty_strided(size, stride, dtype=None)"),
+    op<empty_strided>("empty_permuted(size, physical_layout, dtype=None)"),
+    op<new_empty_strided>("new_empty_strided(self, size, stride, dtype=None)"),
+    op<scalar_tensor>("scalar_tensor(s, dtype=None)"),
+    op<fill>("fill(self, value)"),
+    op<zero>("zero(self)"),
+    op<arange_to>("arange.default(end, dtype=None)"),
+    op<arange_between>("arange.start(start, end, dtype=None)"),
+    op<arange>("arange.start_step(start, end, step=1, dtype=None)"),
+    op<linspace>("linspace(start, end, steps, dtype=None)"),
+    op<logspace>("logspace(start, end, steps, base=10.0, dtype=None)"),
+    op<square_eye>("eye.default(n, dtype=None)"),
+    op<eye>("eye.m(n, m, dtype=None)"),
+    op<same>("clone|contiguous(self)"),
+    op<copy>("copy(self, src)"),
+    op<to_type>("_to_copy(self, dtype=None)"),
+    op<to_type>("to.dtype(self, dtype, non_blocking=False, copy=False)", kCast),
+    op<to_type>("to.dtype_layout(self, dtype=None, layout=None, device=None, pin_memory=None, "
+                "non_blocking=False, copy=False)", kCast),
+    op<to_device>("to.device(self, device?, dtype, non_blocking=False, copy=False)", kCast),
+    op<to_type_of>("to.other(self, other, non_blocking=False, copy=False)", kCast),
+    op<to_type_of>("type_as(self, other)", kCast),
+};
+
+}  // namespace
+
+Table creation_operators() { return kRows; }
+
+}  // namespace penlight::aten
