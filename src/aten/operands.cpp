@@ -23,10 +23,11 @@ DType wider(DType a, DType b) {
 Value index_check(Context& context, Value indices, int64_t lowest, int64_t size) {
   expect(is_integer(indices.dtype()), "indices must be integers, not ",
          dtype_name(indices.dtype()));
-  return check(cast(indices, DType::int64),
-               {.lowest = lowest,
-                .highest = size - 1,
-                .message = text(context.place(), ": index {} is out of range for a size of ", size)});
+  return check(
+      cast(indices, DType::int64),
+      {.lowest = lowest,
+       .highest = size - 1,
+       .message = text(context.place(), ": index {} is out of range for a size of ", size)});
 }
 
 }  // namespace

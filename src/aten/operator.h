@@ -116,14 +116,15 @@ struct Reader {
 template <class Result, class... Parameters>
 [[gnu::noinline]] Values call(Result (*function)(Parameters...), Context& /*context*/,
                               const Arguments& arguments) {
-  return Reader<Result, Parameters...>::call(function, arguments, std::index_sequence_for<Parameters...>());
+  return Reader<Result, Parameters...>::call(function, arguments,
+                                             std::index_sequence_for<Parameters...>());
 }
 
 template <class Result, class... Parameters>
 [[gnu::noinline]] Values call(Result (*function)(Context&, Parameters...), Context& context,
                               const Arguments& arguments) {
-  return Reader<Result, Parameters...>::call(function, arguments, std::index_sequence_for<Parameters...>(),
-                                     context);
+  return Reader<Result, Parameters...>::call(function, arguments,
+                                             std::index_sequence_for<Parameters...>(), context);
 }
 
 template <auto kFunction>

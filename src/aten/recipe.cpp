@@ -32,8 +32,8 @@ Value with_slice(Value whole, const Range& range, Value part) {
 }
 
 Value with_strided(Value whole, const Placement& placement, Value part) {
-  const Value positions = strided(iota(whole.graph(), whole.size()), part.shape(),
-                                  placement.strides, placement.offset);
+  const Value positions =
+      strided(iota(whole.graph(), whole.size()), part.shape(), placement.strides, placement.offset);
   return reshape(scatter(reshape(whole, {-1}), 0, reshape(positions, {-1}), reshape(part, {-1})),
                  whole.shape());
 }

@@ -17,8 +17,10 @@ using formats::Call;
 
 bool has_data_dependent_shape(const Call& call) {
   constexpr std::string_view kTargets[] = {
-      "aten._unique",       "aten._unique2",    "aten.argwhere",           "aten.bincount",
-      "aten.masked_select", "aten.nonzero",     "aten.nonzero_numpy",      "aten.unique_dim",
+      "aten._unique",       "aten._unique2",
+      "aten.argwhere",      "aten.bincount",
+      "aten.masked_select", "aten.nonzero",
+      "aten.nonzero_numpy", "aten.unique_dim",
       "aten.where",         "aten.unique_consecutive",
   };
   return std::ranges::find(kTargets, call.target) != std::end(kTargets);
@@ -105,9 +107,9 @@ Owners follow_region(const Call& call, const Owners& owners, std::vector<bool>& 
 
 void follow_body(const Body& body, Owners& owners, std::vector<bool>& written) {
   for (const Call& call : body.calls) {
-    const Owners results = is_region(call.target)
-                               ? follow_region(call, owners, written)
-                               : Owners(call.results.size(), follow_operator(call, owners, written));
+    const Owners results = is_region(call.target) ? follow_region(call, owners, written)
+                                                  : Owners(call.results.size(),
+                                                           follow_operator(call, owners, written));
     for (size_t i = 0; i < results.size(); ++i) {
       if (const auto& variable = call.results[i]) owners[variable->index] = results[i];
     }

@@ -70,7 +70,8 @@ Trace Tracer::run(const formats::Method& method) {
   for (const formats::Weight& weight : method.weights) {
     weights.push_back(memory_.allocate(widened(request_.weights.at(weights.size()))));
     if (weight.role != formats::Weight::Role::parameter) memory_.freeze(weights.back());
-    for (const formats::Variable variable : weight.variables) scope.define(variable, weights.back());
+    for (const formats::Variable variable : weight.variables)
+      scope.define(variable, weights.back());
   }
 
   run_calls(body, scope);
@@ -83,8 +84,10 @@ Trace Tracer::run(const formats::Method& method) {
     const formats::Weight& weight = method.weights[i];
     const Value original = request_.weights[i];
     const Value last = weight.update ? scope.value({*weight.update}) : memory_.read(weights[i]);
-    const bool kept = !last || last == widened(original) || (evaluating() && counts_batches(weight));
-    trace_.updates.push_back(kept ? Value() : cast(reshape(last, original.shape()), original.dtype()));
+    const bool kept =
+        !last || last == widened(original) || (evaluating() && counts_batches(weight));
+    trace_.updates.push_back(kept ? Value()
+                                  : cast(reshape(last, original.shape()), original.dtype()));
     trace_.gradients.push_back(weight.gradient ? scope.value({*weight.gradient}) : Value());
   }
   return std::move(trace_);
@@ -143,7 +146,8 @@ Aliases Tracer::run_view(const Definition& definition, Arguments& arguments) {
   if (definition.aliasing == Aliasing::view_if_unchanged) {
     const Values results = definition.function(*this, arguments);
     const bool* copies = find_literal<bool>(arguments.parameters, "copy");
-    const bool unchanged = results[0] == read<Value>(arguments, 0) && (copies == nullptr || !*copies);
+    const bool unchanged =
+        results[0] == read<Value>(arguments, 0) && (copies == nullptr || !*copies);
     return unchanged ? Aliases{self} : allocate_results(results, arguments);
   }
   arguments.first = self.recipe;
@@ -189,7 +193,8 @@ void Tracer::overwrite(const Alias& target, Value value, bool recorded) {
 Aliases Tracer::run_region(const Call& call, const Scope& scope) {
   const Region region = region_of(call);
   Aliases operands;
-  for (const formats::Argument* operand : region.operands) operands.push_back(scope.alias(*operand));
+  for (const formats::Argument* operand : region.operands)
+    operands.push_back(scope.alias(*operand));
   // Autocast chooses among floating-point types, and all of those are computed as float32.
   if (call.target == kAutocastRegion) return run_body(*region.bodies[0], operands);
 
@@ -247,7 +252,8 @@ Values Tracer::run_branch(const Body& body, Value taken, const Aliases& operands
     copies.push_back(memory_.allocate(x));
   }
   Values results;
-  for (const Alias& output : run_body(body, copies)) results.push_back(widened(memory_.read(output)));
+  for (const Alias& output : run_body(body, copies))
+    results.push_back(widened(memory_.read(output)));
   for (size_t i = 0; i < copies.size(); ++i) {
     refuse_if(memory_.read(copies[i]) != given[i], "a branch that writes to its operand");
   }

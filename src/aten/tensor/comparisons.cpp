@@ -70,7 +70,8 @@ constexpr Operator kRows[] = {
     op<is_close>("isclose(self, other, rtol=1e-05, atol=1e-08, equal_nan=False)"),
     op<is_in>("isin.Tensor_Tensor(elements, test_elements, assume_unique=False, invert=False)"),
     op<is_in>("isin.Tensor_Scalar(elements, test_element, assume_unique=False, invert=False)"),
-    op<choose>("where.self|where.ScalarOther|where.ScalarSelf|where.Scalar(condition, self, other)"),
+    op<choose>(
+        "where.self|where.ScalarOther|where.ScalarSelf|where.Scalar(condition, self, other)"),
     op<masked_fill>("masked_fill(self, mask, value)"),
 };
 

@@ -96,13 +96,15 @@ Value linspace(Number start, Number end, int64_t count, OptionalType dtype) {
   std::optional<double> last = known_real(end.value);
   if (!first || !last) {
     const Value part = tabulated(graph, count, DType::float32, [&](double i) { return i / gaps; });
-    return cast(stop_gradient(floating(start.value) * (1 - part) + floating(end.value) * part), type);
+    return cast(stop_gradient(floating(start.value) * (1 - part) + floating(end.value) * part),
+                type);
   }
   if (!is_floating(type)) {
     first = std::trunc(*first);
     last = std::trunc(*last);
   }
-  return tabulated(graph, count, type, [&](double i) { return *first + (*last - *first) * i / gaps; });
+  return tabulated(graph, count, type,
+                   [&](double i) { return *first + (*last - *first) * i / gaps; });
 }
 
 Value logspace(Number start, Number end, int64_t count, double base, OptionalType dtype) {
@@ -159,7 +161,8 @@ constexpr Operator kRows[] = {
     op<to_type>("_to_copy(self, dtype=None)"),
     op<to_type>("to.dtype(self, dtype, non_blocking=False, copy=False)", kCast),
     op<to_type>("to.dtype_layout(self, dtype=None, layout=None, device=None, pin_memory=None, "
-                "non_blocking=False, copy=False)", kCast),
+                "non_blocking=False, copy=False)",
+                kCast),
     op<to_device>("to.device(self, device?, dtype, non_blocking=False, copy=False)", kCast),
     op<to_type_of>("to.other(self, other, non_blocking=False, copy=False)", kCast),
     op<to_type_of>("type_as(self, other)", kCast),

@@ -1,10 +1,10 @@
 // Sizes and the Python arithmetic on them, done while tracing where it can be, and assertions.
 #include <cmath>
 
+#include "aten/arguments.h"
 #include "aten/formulas.h"
 #include "aten/operands.h"
 #include "aten/tensor/tables.h"
-#include "aten/arguments.h"
 
 namespace penlight::aten {
 namespace {
@@ -117,8 +117,9 @@ void assert_true(Context& context, Value condition, std::string_view message) {
   if (const std::optional<double> known = known_real(condition)) {
     expect(*known != 0, message);
   } else {
-    context.guard(check(wide(truth(condition)),
-                        {.lowest = 1, .highest = 1, .message = text(context.place(), ": ", message)}));
+    context.guard(
+        check(wide(truth(condition)),
+              {.lowest = 1, .highest = 1, .message = text(context.place(), ": ", message)}));
   }
 }
 

@@ -82,7 +82,9 @@ Value kronecker(Value a, Value b) {
 Value cross(Value a, Value b, std::optional<int64_t> dim) {
   const int64_t axis = dim.value_or(std::ranges::find(a.shape(), 3) - a.shape().begin());
   expect(a.size(axis) == 3 && b.size(axis) == 3, "a cross product needs vectors of 3 elements");
-  const auto turned = [&](Value x, int64_t by) { return slice(concatenate({x, x}, axis), axis, by, 3); };
+  const auto turned = [&](Value x, int64_t by) {
+    return slice(concatenate({x, x}, axis), axis, by, 3);
+  };
   return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1);
 }
 

@@ -19,7 +19,8 @@ template <Reduction kReduction>
 Value accumulate(Value x, const Axes& dims, bool keep, OptionalType dtype) {
   const DType type = dtype.value_or(wide_type(x.dtype()));
   const Axes axes = axes_of(x, dims);
-  return cast(drop_axes(reduce(wide(dtype ? cast(x, type) : x), kReduction, axes), axes, keep), type);
+  return cast(drop_axes(reduce(wide(dtype ? cast(x, type) : x), kReduction, axes), axes, keep),
+              type);
 }
 
 constexpr auto total = accumulate<Reduction::sum>;
@@ -126,7 +127,8 @@ Value matrix_norm(Value x, double order, const Axes& dims, bool keep) {
   const Axes axes = axes_of(x, dims);
   const Value sums = sum(abs(x), {dims[std::isinf(order) ? 1 : 0]});
   if (x.size() == 0) return total(sums, dims, keep, {});
-  return drop_axes(reduce(sums, order > 0 ? Reduction::maximum : Reduction::minimum, axes), axes, keep);
+  return drop_axes(reduce(sums, order > 0 ? Reduction::maximum : Reduction::minimum, axes), axes,
+                   keep);
 }
 
 Value any_norm(Value x, std::optional<double> order, const Axes& dims, bool keep) {
@@ -181,12 +183,15 @@ constexpr Operator kRows[] = {
     op<spread<false, true>>("var_mean.correction(self, dim=None, correction=None, keepdim=False)"),
     op<spread<true, true>>("std_mean.correction(self, dim=None, correction=None, keepdim=False)"),
     op<vector_norm>("linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)"),
-    op<vector_norm>("norm.ScalarOpt_dim|norm.ScalarOpt_dim_dtype(self, p?, dim, keepdim=False, dtype=None)"),
+    op<vector_norm>(
+        "norm.ScalarOpt_dim|norm.ScalarOpt_dim_dtype(self, p?, dim, keepdim=False, dtype=None)"),
     op<whole_norm>("norm.Scalar|norm.ScalarOpt_dtype(self, p=None, dtype=None)"),
     op<any_norm>("linalg_norm.default(self, ord=None, dim=None, keepdim=False, dtype=None)"),
-    op<matrix_norm>("linalg_matrix_norm.default(self, ord, dim=[-2,-1], keepdim=False, dtype=None)"),
+    op<matrix_norm>(
+        "linalg_matrix_norm.default(self, ord, dim=[-2,-1], keepdim=False, dtype=None)"),
     op<frobenius_norm>("linalg_norm.ord_str(self, ord, dim=None, keepdim=False, dtype=None)"),
-    op<frobenius_norm>("linalg_matrix_norm.str_ord(self, ord='fro', dim=[-2,-1], keepdim=False, dtype=None)"),
+    op<frobenius_norm>(
+        "linalg_matrix_norm.str_ord(self, ord='fro', dim=[-2,-1], keepdim=False, dtype=None)"),
     op<distance>("dist(self, other, p=2)"),
     op<renorm>("renorm(self, p, dim, maxnorm)"),
     op<trace>("trace(self)"),

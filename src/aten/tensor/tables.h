@@ -17,7 +17,9 @@ Table reduction_operators();
 Table view_operators();
 
 inline std::vector<Table> tensor_tables() {
-  return {arithmetic_operators(), comparison_operators(), creation_operators(), function_operators(), number_operators(), product_operators(), reduction_operators(), view_operators()};
+  return {arithmetic_operators(), comparison_operators(), creation_operators(),
+          function_operators(),   number_operators(),     product_operators(),
+          reduction_operators(),  view_operators()};
 }
 
 }  // namespace penlight::aten

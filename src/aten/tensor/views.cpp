@@ -3,8 +3,8 @@
 
 #include "aten/formulas.h"
 #include "aten/operands.h"
-#include "aten/tensor/tables.h"
 #include "aten/recipe.h"
+#include "aten/tensor/tables.h"
 
 namespace penlight::aten {
 namespace {
@@ -83,7 +83,9 @@ Value expand_as(Value x, Value other) { return broadcast(x, other.shape()); }
 Value slice_between(Value x, int64_t axis, OptionalInt start, OptionalInt end, int64_t step) {
   expect(step > 0, "the step must be positive, not ", step);
   const int64_t size = x.size(axis);
-  const auto held = [&](int64_t at) { return std::clamp<int64_t>(at < 0 ? at + size : at, 0, size); };
+  const auto held = [&](int64_t at) {
+    return std::clamp<int64_t>(at < 0 ? at + size : at, 0, size);
+  };
   const int64_t first = held(start.value_or(0));
   const int64_t span = held(end.value_or(size)) - first;
   return slice(x, axis, first, span > 0 ? (span - 1) / step + 1 : 0, step);
@@ -194,7 +196,8 @@ constexpr Aliasing kView = Aliasing::view;
 constexpr Aliasing kReshape = Aliasing::view_if_possible;
 
 constexpr Operator kRows[] = {
-    op<same>("alias|lift_fresh|positive|real|conj|conj_physical|resolve_conj|resolve_neg(self)", kView),
+    op<same>("alias|lift_fresh|positive|real|conj|conj_physical|resolve_conj|resolve_neg(self)",
+             kView),
     op<same>("detach(self)", Aliasing::detached),
     op<reshape>("view.default|_unsafe_view(self, size)", kView),
     op<reshape_as>("view_as(self, other)", kView),
@@ -223,7 +226,8 @@ constexpr Operator kRows[] = {
     op<unbind>("unbind.int(self, dim=0)", kView),
     op<split>("split.Tensor|unsafe_split(self, split_size, dim=0)", kView),
     op<split_with_sizes>("split.sizes(self, split_size, dim=0)", kView),
-    op<split_with_sizes>("split_with_sizes|unsafe_split_with_sizes(self, split_sizes, dim=0)", kView),
+    op<split_with_sizes>("split_with_sizes|unsafe_split_with_sizes(self, split_sizes, dim=0)",
+                         kView),
     op<chunk>("chunk|unsafe_chunk(self, chunks, dim=0)", kView),
     op<split_evenly>("tensor_split.sections(self, sections, dim=0)", kView),
     op<split_at>("tensor_split.indices(self, indices, dim=0)", kView),
