@@ -204,6 +204,15 @@ int64_t work_per_element(const ElementwiseProblem& problem) {
   return work;
 }
 
+/// Merging chunks rounds each partial result to the output's type, which these are too coarse for.
+bool reduces_to_half_precision(const ElementwiseProblem& problem) {
+  return std::ranges::any_of(problem.outputs, [&](const auto& output) {
+    const DType dtype = problem.instructions[output.instruction].dtype;
+    return output.reduction != Reduction::none &&
+           (dtype == DType::float16 || dtype == DType::bfloat16);
+  });
+}
+
 void divide_work(const ElementwiseProblem& problem, int threads, Tiling& tiling) {
   const int64_t work = element_count(problem.shape) * work_per_element(problem);
   // Each chunk of a reduction starts and folds its own totals, so chunks are fewer.
@@ -217,6 +226,7 @@ void divide_work(const ElementwiseProblem& problem, int threads, Tiling& tiling)
   tiling.chunks =
       std::max(ceil_div(tiling.tiles_per_group, kTilesPerSpill * kTilesPerSpill),
                std::min(ceil_div(wanted, tiling.groups), tiling.tiles_per_group / kFewestTiles));
+  if (reduces_to_half_precision(problem)) tiling.chunks = 1;
   tiling.tasks =
       tiling.chunks > 1 ? tiling.groups * tiling.chunks : std::min(wanted, tiling.groups);
 }

@@ -132,7 +132,11 @@ static HWY_INLINE Vector mend_large_angles(Vector x, Vector result, float (*exac
   return hn::LoadU(kFloats, results);
 }
 
-static HWY_INLINE Vector sin(Vector x) { return mend_large_angles(x, hn::Sin(kFloats, x), sinf); }
+static HWY_INLINE Vector sin(Vector x) {
+  const Vector sine = mend_large_angles(x, hn::Sin(kFloats, x), sinf);
+  return hn::IfThenElse(hn::Eq(x, hn::Zero(kFloats)), x, sine);  // keeps the sign of zero
+}
+
 static HWY_INLINE Vector cos(Vector x) { return mend_large_angles(x, hn::Cos(kFloats, x), cosf); }
 
 }  // namespace penlight::kernels::PENLIGHT_KERNEL_SET
