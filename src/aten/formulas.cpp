@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "aten/operands.h"
+
 namespace penlight::aten {
 
 Value p_norm(Value x, double p, const Axes& axes) {
@@ -84,11 +86,24 @@ Value diagonal(Value x, int64_t offset, int64_t rows, int64_t columns) {
   return strided(x, shape, strides, element_count(shape) == 0 ? 0 : start);
 }
 
+Value corner(Value x, const Shape& shape, int64_t whole_axis) {
+  expect(x.rank() == std::ssize(shape), "shapes ", x.shape(), " and ", shape, " differ in rank");
+  for (const int64_t axis : axes_except(x, whole_axis)) x = slice(x, axis, 0, shape[axis]);
+  return x;
+}
+
 DType wide_type(DType dtype) { return is_floating(dtype) ? DType::float32 : DType::int64; }
 
 Value wide(Value x) { return cast(x, wide_type(x.dtype())); }
 
 Value is_nan(Value x) { return not_equal(x, x); }
+
+Value log_add_exp(Value a, Value b) {
+  a = floating(a);
+  b = floating(b);
+  const Value same_infinity = logical_and(equal(a, b), equal(abs(a), kInfinity));
+  return maximum(a, b) + apply(Function::log1p, exp(-abs(where(same_infinity, 0, a - b))));
+}
 
 Value position_of_extreme(Value x, int64_t axis, Reduction reduction) {
   x = stop_gradient(x);

@@ -39,6 +39,9 @@ Value drop_axes(Value x, const Axes& axes, bool keep = false);
 /// A view of x without the two axes, and with a last one along their diagonal.
 Value diagonal(Value x, int64_t offset, int64_t rows, int64_t columns);
 
+/// A view of the start of x, as large as `shape` along every axis but one.
+Value corner(Value x, const Shape& shape, int64_t whole_axis);
+
 /// The type that sums of `dtype` are taken in: float32 or int64.
 DType wide_type(DType dtype);
 
@@ -46,6 +49,9 @@ DType wide_type(DType dtype);
 Value wide(Value x);
 
 Value is_nan(Value x);
+
+/// log(e^a + e^b)
+Value log_add_exp(Value a, Value b);
 
 /// The position of the first largest or smallest element, or of the first NaN. The axis stays.
 Value position_of_extreme(Value x, int64_t axis, Reduction reduction);

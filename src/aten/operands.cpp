@@ -75,6 +75,8 @@ Axes axes_of(Value x, const Axes& axes) {
 }
 
 Value at_least_1d(Value x) { return x.rank() == 0 ? reshape(x, {1}) : x; }
+Value at_least_2d(Value x) { return x.rank() < 2 ? reshape(x, {1, x.size()}) : x; }
+Value at_least_3d(Value x) { return x.rank() < 3 ? unsqueeze(at_least_2d(x), -1) : x; }
 
 Value checked_indices(Context& context, Value indices, int64_t size) {
   return index_check(context, indices, 0, size);

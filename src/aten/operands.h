@@ -28,8 +28,10 @@ int64_t axis_of(graph::Value x, int64_t axis);
 /// The axes, wrapped and sorted; an empty list means all. A tensor with no axes gives none.
 Axes axes_of(graph::Value x, const Axes& axes);
 
-/// x, with one axis if it has none.
+/// x, with the axes of size 1 that `torch.atleast_1d` and its kin add.
 graph::Value at_least_1d(graph::Value x);
+graph::Value at_least_2d(graph::Value x);
+graph::Value at_least_3d(graph::Value x);
 
 /// Integer indices as int64, checked to lie in [0, size) when the plan runs.
 graph::Value checked_indices(Context& context, graph::Value indices, int64_t size);

@@ -39,8 +39,6 @@ Value squeeze_among(Value x, const Axes& candidates) {
 }
 
 Value squeeze_all(Value x) { return squeeze_among(x, identity_order(x.rank())); }
-Value at_least_2d(Value x) { return x.rank() < 2 ? reshape(x, {1, x.size()}) : x; }
-Value at_least_3d(Value x) { return x.rank() < 3 ? unsqueeze(at_least_2d(x), -1) : x; }
 
 Value transpose(Value x, int64_t first, int64_t second) {
   return axis_of(x, first) == axis_of(x, second) ? x : transposed(x, first, second);

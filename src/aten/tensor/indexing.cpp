@@ -1,0 +1,55 @@
+// Reading elements at positions that tensors give.
+#include "aten/formulas.h"
+#include "aten/operands.h"
+#include "aten/tensor/subscripts.h"
+#include "aten/tensor/tables.h"
+
+namespace penlight::aten {
+namespace {
+
+Value index(Context& context, Value x, const Values& subscripts) {
+  const Subscripted subscripted(context, x, subscripts);
+  return take_slices(subscripted.table, subscripted.axis, subscripted.positions);
+}
+
+Value index_select(Context& context, Value x, int64_t axis, Value indices) {
+  const Value table = at_least_1d(x);
+  const Value picked =
+      take_slices(table, axis, checked_indices(context, at_least_1d(indices), table.size(axis)));
+  return x.rank() == 0 ? reshape(picked, {}) : picked;
+}
+
+/// Along the other axes, the indices may cover only the start of x.
+Value gather_elements(Context& context, Value x, int64_t axis, Value indices) {
+  if (indices.size() == 0) return full(x.graph(), {x.dtype(), indices.shape()}, 0);
+  const Value positions = at_least_1d(indices);
+  const Value table = corner(at_least_1d(x), positions.shape(), axis);
+  return reshape(gather(table, axis, checked_indices(context, positions, table.size(axis))),
+                 indices.shape());
+}
+
+Value take(Context& context, Value x, Value indices) {
+  return take_slices(reshape(x, {x.size()}), 0, wrapped_indices(context, indices, x.size()));
+}
+
+Value take_along(Context& context, Value x, Value indices, std::optional<int64_t> axis) {
+  if (!axis) return take(context, x, reshape(indices, {indices.size()}));
+  Shape shape = indices.shape();
+  shape.at(axis_of(indices, *axis)) = 1;
+  return gather(broadcast(x, broadcast_shapes(x.shape(), shape)), *axis,
+                wrapped_indices(context, indices, x.size(*axis)));
+}
+
+constexpr Operator kRows[] = {
+    op<index>("index.Tensor|_unsafe_index(self, indices?)"),
+    op<index_select>("index_select(self, dim, index)"),
+    op<gather_elements>("gather(self, dim, index, sparse_grad=False)"),
+    op<take>("take(self, index)"),
+    op<take_along>("take_along_dim(self, indices, dim=None)"),
+};
+
+}  // namespace
+
+Table indexing_operators() { return kRows; }
+
+}  // namespace penlight::aten
