@@ -1,0 +1,28 @@
+// A plan, with all that a call needs to run it.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plan/plan.h"
+
+namespace penlight::runtime {
+
+struct Executable {
+  plan::Plan plan;
+  /// Each run sets the first of them to its inputs.
+  std::vector<void*> slots;
+  /// Keeps the other slots' memory alive.
+  std::vector<core::Tensor> bound;
+  /// Those of them that belong to this computation alone: the gradients of its inputs.
+  std::vector<core::Tensor> results;
+  std::vector<std::string> output_names;
+  /// The weights that get a gradient from it, or an update.
+  std::vector<size_t> reached;
+};
+
+/// Where a run copies its outputs to: one tensor of the right type for each, or none at all.
+using Outputs = std::span<const core::NamedTensor>;
+
+}  // namespace penlight::runtime

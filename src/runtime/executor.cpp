@@ -1,0 +1,92 @@
+#include "runtime/executor.h"
+
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+
+#include "plan/compile.h"
+
+namespace penlight::runtime {
+namespace {
+
+bool debugging(const char* word) {
+  const char* words = std::getenv("PENLIGHT_DEBUG");
+  return words != nullptr && std::strstr(words, word) != nullptr;
+}
+
+int64_t now_ns() {
+  const auto time = std::chrono::steady_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(time).count();
+}
+
+}  // namespace
+
+void Cancellation::check() const {
+  require(requests == nullptr || requests->load(std::memory_order_relaxed) == at_start,
+          ErrorCode::cancelled, "the call was cancelled");
+}
+
+Executor::Executor(int threads)
+    : pool_(threads), optimize_(!debugging("unoptimized")), poison_(debugging("poison")) {}
+
+Executable Executor::compile(Recording& recording) {
+  cancellation.check();
+  Executable executable{
+      .plan = plan::compile(recording.computation, pool_, {optimize_, &constants_}),
+      .slots = std::vector<void*>(recording.inputs().size()),
+      .bound = recording.bound,
+      .results = recording.results,
+      .output_names = recording.output_names};
+  for (const core::Tensor& tensor : executable.bound) executable.slots.push_back(tensor.data());
+  return executable;
+}
+
+void Executor::run(Executable& executable, Inputs inputs, Outputs outputs) {
+  const plan::Plan& plan = executable.plan;
+  std::vector<core::Tensor> aligned;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const auto& [data, dtype, shape, name] = inputs[i];
+    require(data != nullptr || element_count(shape) == 0, ErrorCode::invalid_argument, "input ", i,
+            " has no data");
+    executable.slots[i] = const_cast<void*>(data);
+    if (reinterpret_cast<uintptr_t>(data) % element_size(dtype) == 0) continue;
+    aligned.push_back(core::Tensor::copy_of(dtype, {shape.begin(), shape.end()}, data));
+    executable.slots[i] = aligned.back().data();
+  }
+  if (arena_.size() < plan.arena_bytes) {
+    arena_ = {};  // The old and the new are never held together.
+    arena_ = Buffer::allocate(plan.arena_bytes);
+  }
+  if (poison_ && plan.arena_bytes > 0) std::memset(arena_.data(), 0xff, plan.arena_bytes);
+
+  const plan::Memory memory{arena_.data(), executable.slots};
+  run_steps(plan, memory);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const core::Tensor& target = outputs[i].tensor;
+    if (target.byte_size() == 0) continue;
+    std::memcpy(target.data(), plan.outputs[i].address.in(memory), target.byte_size());
+  }
+}
+
+void Executor::run_steps(const plan::Plan& plan, const plan::Memory& memory) {
+  const size_t count = plan.steps.size();
+  if (profiler) times_.resize(count + 1);
+  for (size_t i = 0; i < count; ++i) {
+    if (i <= plan.first_commit_step) cancellation.check();
+    if (profiler) times_[i] = now_ns();
+    plan.steps[i].run(memory, pool_);
+  }
+  if (!profiler) return;
+  times_[count] = now_ns();
+  for (size_t i = 0; i < count; ++i) profiler(plan.steps[i], times_[i], times_[i + 1] - times_[i]);
+}
+
+size_t Executor::folded_bytes() const {
+  size_t bytes = 0;
+  for (const auto& [fingerprint, entry] : constants_) {
+    if (const auto tensor = entry.lock()) bytes += tensor->byte_size();
+  }
+  return bytes;
+}
+
+}  // namespace penlight::runtime

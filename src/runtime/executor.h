@@ -1,0 +1,59 @@
+// Compiles recordings, and runs them in one arena on one thread pool.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "core/thread_pool.h"
+#include "plan/constant_cache.h"
+#include "runtime/executable.h"
+#include "runtime/recording.h"
+
+namespace penlight::runtime {
+
+/// A call is cancelled once the count of requests differs from what it was when the call began.
+struct Cancellation {
+  const std::atomic<uint32_t>* requests = nullptr;
+  uint32_t at_start = 0;
+
+  void check() const;
+};
+
+using Profiler = std::function<void(const plan::Step& step, int64_t start_ns, int64_t duration_ns)>;
+
+/// The environment variable PENLIGHT_DEBUG, as it is at construction, may hold the words
+/// "unoptimized", which turns the optional passes off, and "poison", which fills the arena with NaN
+/// before each run.
+class Executor {
+ public:
+  explicit Executor(int threads);
+
+  int threads() const { return pool_.size(); }
+
+  Executable compile(Recording& recording);
+
+  /// Allocates nothing, unless the arena has to grow or an input is misaligned.
+  void run(Executable& executable, Inputs inputs, Outputs outputs);
+
+  /// The bytes of the constants that live plans have folded.
+  size_t folded_bytes() const;
+  /// For when a constant's elements change. Plans compiled before must not run again.
+  void forget_constants() { constants_.clear(); }
+
+  Cancellation cancellation;
+  Profiler profiler;
+
+ private:
+  void run_steps(const plan::Plan& plan, const plan::Memory& memory);
+
+  ThreadPool pool_;
+  Buffer arena_;
+  plan::ConstantCache constants_;
+  std::vector<int64_t> times_;
+  bool optimize_;
+  bool poison_;
+};
+
+}  // namespace penlight::runtime

@@ -1,0 +1,170 @@
+#include "runtime/module.h"
+
+#include <algorithm>
+
+#include "graph/sources.h"
+#include "graph/views.h"
+#include "runtime/inputs.h"
+
+namespace penlight::runtime {
+namespace {
+
+using formats::Method;
+using formats::Program;
+
+/// Far more than any phone or desktop has cores.
+constexpr int kMaxThreads = 256;
+
+const Method* method_named(const Program& program, std::string_view name) {
+  const auto found = std::ranges::find(program.methods, name, &Method::name);
+  return found != program.methods.end() ? &*found : nullptr;
+}
+
+const Method& supported(const Method& method) {
+  aten::require_supported(method);
+  return method;
+}
+
+int thread_count(int requested) {
+  require(requested >= 0 && requested <= kMaxThreads, ErrorCode::invalid_argument, "threads is ",
+          requested, "; it must be from 1 to ", kMaxThreads);
+  return requested == 0 ? default_thread_count() : requested;
+}
+
+std::vector<bool> padded(std::vector<bool> flags, size_t size) {
+  flags.resize(size);
+  return flags;
+}
+
+/// In PyTorch's order.
+graph::Value value_of(const Weight& weight, Recording& recording) {
+  if (!weight.changes) return graph::constant(recording.graph(), weight.stored);
+  return graph::permute(recording.read(weight.stored), inverse_order(weight.order));
+}
+
+/// The live weight that a weight of the eval method stands for; null for a constant of its own.
+const Weight* counterpart(const Weights& weights, const formats::Weight& other) {
+  const bool is_constant = other.role == formats::Weight::Role::constant;
+  for (const std::string& name : other.names) {
+    const std::optional<size_t> index = weights.find(name);
+    if (!index || (is_constant && !weights[*index].changes)) continue;
+    require(weights[*index].definition->value.shape() == other.value.shape(),
+            ErrorCode::invalid_file, "'", name, "' has another shape in the eval graph");
+    return &weights[*index];
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const Method& find_method(const Program& program, std::string_view name) {
+  if (const Method* method = method_named(program, name)) return *method;
+  std::string names;
+  for (const Method& method : program.methods) {
+    names += text(names.empty() ? "'" : ", '", method.name, "'");
+  }
+  fail(ErrorCode::invalid_argument, "there is no method '", name, "'; the model has ", names);
+}
+
+Module::Module(std::shared_ptr<const Program> program, const ModuleOptions& options,
+               std::vector<bool> trainable)
+    : program_(std::move(program)),
+      method_(supported(find_method(*program_, options.method))),
+      eval_method_(method_named(*program_, method_.name + "_eval_mode")),
+      signature_(find_signature(method_)),
+      weights_(method_, padded(std::move(trainable), method_.weights.size()),
+               aten::written_weights(method_)),
+      memory_budget_(options.memory_budget),
+      executor_(thread_count(options.threads)) {
+  if (eval_method_ == nullptr) return;
+  aten::require_supported(*eval_method_);
+  require(eval_method_->inputs.size() == method_.inputs.size(), ErrorCode::invalid_file,
+          "the eval graph takes other inputs than the training graph");
+}
+
+Executable& Module::prepare_forward(Inputs inputs) {
+  const Purpose purpose{Purpose::Kind::forward};
+  if (Executable* known = plans_.find(purpose, inputs)) return *known;
+  Recording recording(inputs);
+  record_forward(recording, inputs);
+  return compile(purpose, inputs, recording);
+}
+
+void Module::forward(Executable& executable, Inputs inputs, Outputs outputs) {
+  run(executable, inputs, outputs, ~forward_calls_);
+  ++forward_calls_;
+}
+
+void Module::record_forward(Recording& recording, Inputs inputs) {
+  check_inputs(method_.inputs, inputs);
+  const aten::Trace traced = trace(recording, aten::Mode::evaluation);
+  require(traced.training_work.empty() || eval_method_ != nullptr, ErrorCode::unsupported,
+          "forward cannot switch this model to eval mode: ", traced.training_work,
+          " is random or depends on the rest of the batch. Export it with penlight.export, which "
+          "adds an eval graph, or in eval mode");
+  const Method& source = eval_method_ != nullptr ? *eval_method_ : method_;
+  for (size_t i = 0; i < traced.outputs.size(); ++i) {
+    recording.add_output(source.output_names.at(i), traced.outputs[i]);
+  }
+}
+
+aten::Trace Module::trace(Recording& recording, aten::Mode mode) {
+  const bool own_graph = mode == aten::Mode::evaluation && eval_method_ != nullptr;
+  const Method& source = own_graph ? *eval_method_ : method_;
+  aten::TraceRequest request{.inputs = recording.inputs(),
+                             .random_key = recording.read(random_key_),
+                             .mode = own_graph ? aten::Mode::as_exported : mode};
+  request.inputs.resize(source.inputs.size());
+  std::vector<const Weight*> live;
+  for (const formats::Weight& weight : source.weights) {
+    live.push_back(own_graph ? counterpart(weights_, weight) : &weights_[live.size()]);
+    request.weights.push_back(live.back() != nullptr
+                                  ? value_of(*live.back(), recording)
+                                  : graph::constant(recording.graph(), weight.value));
+  }
+
+  aten::Trace traced = aten::trace(recording.graph(), source, request);
+  for (const graph::Value guard : traced.guards) recording.add_guard(guard);
+  for (size_t i = 0; i < live.size(); ++i) {
+    if (!traced.updates[i]) continue;
+    require(live[i] != nullptr && live[i]->changes, ErrorCode::unsupported,
+            "the eval graph writes to a weight that the training graph leaves alone");
+    traced.updates[i] = graph::permute(traced.updates[i], live[i]->order);
+    if (!live[i]->trainable || mode == aten::Mode::evaluation) {
+      recording.assign(live[i]->stored, traced.updates[i]);
+    }
+  }
+  return traced;
+}
+
+Executable& Module::compile(const Purpose& purpose, Inputs inputs, Recording& recording) {
+  Executable executable = executor_.compile(recording);
+  const uint64_t needed = memory_use(executable).total();
+  require(memory_budget_ == 0 || needed <= memory_budget_, ErrorCode::out_of_memory,
+          "the memory budget is ", memory_budget_, " bytes; this call needs at least ", needed);
+  return plans_.add(purpose, inputs, std::move(executable));
+}
+
+void Module::run(Executable& executable, Inputs inputs, Outputs outputs, uint64_t random_key) {
+  random_key_.elements<uint64_t>()[0] = random_key;
+  executor_.run(executable, inputs, outputs);
+}
+
+void Module::replace_weights(Replacements replacements) noexcept {
+  if (!weights_.replace(std::move(replacements))) return;
+  plans_.clear();
+  executor_.forget_constants();
+}
+
+MemoryUse Module::memory_use(const Executable& executable) const {
+  MemoryUse use{.weights = executor_.folded_bytes(), .activations = executable.plan.arena_bytes};
+  for (const Weight& weight : weights_) {
+    (weight.is_mapped() ? use.mapped : use.weights) += weight.stored.byte_size();
+  }
+  for (const plan::Output& output : executable.plan.outputs) {
+    use.activations += byte_count(output.type.dtype, output.type.shape);
+  }
+  return use;
+}
+
+}  // namespace penlight::runtime

@@ -1,0 +1,93 @@
+// One method of a model, with weights of its own, ready to run.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "aten/trace.h"
+#include "runtime/executor.h"
+#include "runtime/plan_cache.h"
+#include "runtime/signature.h"
+#include "runtime/weights.h"
+
+namespace penlight::runtime {
+
+struct ModuleOptions {
+  std::string method = "forward";
+  /// 0 for the number of fast cores.
+  int threads = 0;
+  /// In bytes; 0 for no limit.
+  uint64_t memory_budget = 0;
+};
+
+/// In bytes.
+struct MemoryUse {
+  uint64_t mapped = 0;
+  uint64_t weights = 0;
+  uint64_t gradients = 0;
+  uint64_t optimizer = 0;
+  uint64_t activations = 0;
+
+  uint64_t total() const { return weights + gradients + optimizer + activations; }
+};
+
+/// Throws, naming the methods that there are.
+const formats::Method& find_method(const formats::Program& program, std::string_view name);
+
+/// One caller at a time. A call has two halves: `prepare_...` gives its executable, from which the
+/// caller can make the outputs; nothing changes before the second half, which must follow at once.
+class Module {
+ public:
+  /// `trainable` has a flag for each of the method's weights, or is empty.
+  Module(std::shared_ptr<const formats::Program> program, const ModuleOptions& options,
+         std::vector<bool> trainable = {});
+  virtual ~Module() = default;
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  const formats::Program& program() const { return *program_; }
+  const formats::Method& method() const { return method_; }
+  const Signature& signature() const { return signature_; }
+  const Weights& weights() const { return weights_; }
+  Executor& executor() { return executor_; }
+
+  Executable& prepare_forward(Inputs inputs);
+  void forward(Executable& executable, Inputs inputs, Outputs outputs);
+
+  /// Takes what `Weights::check_state_dict` gave.
+  void replace_weights(Replacements replacements) noexcept;
+
+  /// What the module holds while it runs the executable.
+  virtual MemoryUse memory_use(const Executable& executable) const;
+
+ protected:
+  virtual void record_forward(Recording& recording, Inputs inputs);
+
+  /// Traces the method on the first of the recording's inputs, and records its checks and what it
+  /// writes to weights that do not train. The caller deals with the updates of those that do.
+  aten::Trace trace(Recording& recording, aten::Mode mode);
+
+  /// Compiles the recording into the cache, unless it would pass the budget.
+  Executable& compile(const Purpose& purpose, Inputs inputs, Recording& recording);
+
+  /// Runs with random numbers that depend only on `random_key`.
+  void run(Executable& executable, Inputs inputs, Outputs outputs, uint64_t random_key);
+
+  PlanCache& plans() { return plans_; }
+  void set_signature(Signature signature) { signature_ = std::move(signature); }
+
+ private:
+  std::shared_ptr<const formats::Program> program_;
+  const formats::Method& method_;
+  /// The same model as exported in eval mode, if the file has that.
+  const formats::Method* eval_method_;
+  Signature signature_;
+  Weights weights_;
+  uint64_t memory_budget_;
+  Executor executor_;
+  PlanCache plans_;
+  core::Tensor random_key_ = core::Tensor::zeros(DType::int64, {});
+  uint64_t forward_calls_ = 0;
+};
+
+}  // namespace penlight::runtime

@@ -1,0 +1,48 @@
+// A module's executables, by what they do and the types of their inputs.
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <span>
+#include <vector>
+
+#include "runtime/executable.h"
+#include "runtime/tensor_view.h"
+
+namespace penlight::runtime {
+
+struct Purpose {
+  enum class Kind : uint8_t { forward, gradients, accumulation, step, update, clipping };
+
+  Kind kind = Kind::forward;
+  /// The optimiser, if there is one.
+  const void* owner = nullptr;
+  /// Whatever else the computation depends on.
+  std::span<const int64_t> detail;
+};
+
+/// When it is full, the executable that has gone unused for longest is dropped.
+class PlanCache {
+ public:
+  /// Null if there is none. Allocates nothing once it has seen a key as long.
+  Executable* find(const Purpose& purpose, Inputs inputs);
+  Executable& add(const Purpose& purpose, Inputs inputs, Executable executable);
+
+  void drop(const void* owner);
+  void clear() { entries_.clear(); }
+
+ private:
+  struct Entry {
+    const void* owner = nullptr;
+    std::vector<int64_t> key;
+    Executable executable;
+  };
+
+  void spell_key(const Purpose& purpose, Inputs inputs);
+
+  /// The latest first.
+  std::list<Entry> entries_;
+  std::vector<int64_t> key_;
+};
+
+}  // namespace penlight::runtime

@@ -1,0 +1,44 @@
+// A computation as it is being written down, with the memory that its slots stand for.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "graph/computation.h"
+#include "runtime/tensor_view.h"
+
+namespace penlight::runtime {
+
+/// The call's inputs take the first slots, and tensors that outlast a call take the rest.
+class Recording {
+ public:
+  explicit Recording(Inputs inputs);
+
+  graph::Graph& graph() { return graph_; }
+  const graph::Values& inputs() const { return inputs_; }
+
+  /// The elements that the tensor holds when a run starts.
+  graph::Value read(const core::Tensor& tensor);
+  /// `graph::Assignment` explains `deferred`.
+  void assign(const core::Tensor& tensor, graph::Value value, bool deferred = true);
+
+  void add_output(std::string name, graph::Value value);
+  void add_guard(graph::Value check) { computation.guards.push_back(check); }
+
+  graph::Computation computation;
+  std::vector<std::string> output_names;
+  /// One for each slot after the inputs.
+  std::vector<core::Tensor> bound;
+  /// Those of them that belong to this computation alone: the gradients of its inputs.
+  std::vector<core::Tensor> results;
+
+ private:
+  size_t slot_of(const core::Tensor& tensor);
+
+  graph::Graph graph_;
+  graph::Values inputs_;
+  std::map<const void*, size_t> slots_;
+};
+
+}  // namespace penlight::runtime

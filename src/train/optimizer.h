@@ -1,0 +1,90 @@
+// An optimiser: its parameter groups, their state and their schedule.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "runtime/plan_cache.h"
+#include "runtime/recording.h"
+#include "runtime/weights.h"
+#include "train/schedule.h"
+#include "train/settings.h"
+
+namespace penlight::train {
+
+/// All of an optimiser that a checkpoint keeps.
+struct OptimizerState {
+  struct Group {
+    Settings settings;
+    /// The rate that the schedule starts from.
+    double initial_rate = 0;
+  };
+
+  struct Parameter {
+    size_t group = 0;
+    /// The updates that its tensors have had.
+    int64_t steps = 0;
+    /// Those of `state_names` that an update has needed so far, laid out as the weight is.
+    std::vector<core::Tensor> tensors;
+  };
+
+  std::vector<Group> groups;
+  /// By the index of the weight.
+  std::map<size_t, Parameter> parameters;
+  double max_grad_norm = 0;
+  std::optional<Schedule> schedule;
+  int64_t position = 0;
+};
+
+/// A weight's value and its gradient, both laid out as the weight is stored.
+struct Gradient {
+  size_t weight = 0;
+  graph::Value parameter;
+  graph::Value value;
+};
+
+class Optimizer {
+ public:
+  /// Both must outlive it. It drops its own plans whenever their formula is out of date.
+  Optimizer(Algorithm algorithm, const runtime::Weights& weights, runtime::PlanCache& plans);
+  ~Optimizer() { plans_.drop(this); }
+  Optimizer(const Optimizer&) = delete;
+  Optimizer& operator=(const Optimizer&) = delete;
+
+  Algorithm algorithm() const { return algorithm_; }
+  const OptimizerState& state() const { return state_; }
+  bool has(size_t weight) const { return state_.parameters.contains(weight); }
+  size_t state_bytes() const;
+
+  /// With no names, takes all the trainable parameters that are in no group yet.
+  void add_group(const std::optional<std::vector<std::string_view>>& names,
+                 const Settings& settings);
+  const Settings& settings(size_t group) const;
+  void set_settings(size_t group, const Settings& settings);
+  void set_max_grad_norm(double max_norm);
+  void set_schedule(const std::optional<Schedule>& schedule);
+  void advance_schedule();
+  void restore(OptimizerState state) noexcept;
+
+  /// Records the updates of parameters that it has.
+  void record(runtime::Recording& recording, std::span<const Gradient> gradients);
+  /// Goes before each run of such a recording, with the weights of its gradients...
+  void begin_step(std::span<const size_t> weights) noexcept;
+  /// ...and this after each that succeeds.
+  void end_step(std::span<const size_t> weights) noexcept;
+
+ private:
+  void apply_schedule();
+
+  Algorithm algorithm_;
+  const runtime::Weights& weights_;
+  runtime::PlanCache& plans_;
+  OptimizerState state_;
+  /// A row of `Coefficients` for each weight.
+  core::Tensor coefficients_;
+  core::Tensor max_norm_ = core::Tensor::zeros(DType::float32, {});
+};
+
+}  // namespace penlight::train

@@ -1,0 +1,203 @@
+#include "train/training_module.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+#include "autodiff/autodiff.h"
+#include "graph/hash.h"
+#include "graph/ops.h"
+#include "runtime/inputs.h"
+#include "train/safeguards.h"
+#include "train/selection.h"
+
+namespace penlight::train {
+
+using namespace graph;
+using runtime::Purpose;
+using runtime::Recording;
+
+TrainingModule::TrainingModule(const std::shared_ptr<const formats::Program>& program,
+                               const runtime::ModuleOptions& options,
+                               const TrainingOptions& training)
+    : Module(program, options,
+             select_trainable(runtime::find_method(*program, options.method), training.trainable)),
+      random{training.seed},
+      loss_(training.loss),
+      allow_non_finite_(training.allow_non_finite),
+      kept_(weights().size()) {
+  require(!method().joint || loss_ == Loss::none, ErrorCode::invalid_argument,
+          "the model holds its own loss and backward pass, so it takes no other loss");
+  set_signature(with_loss(signature(), loss_));
+  gradient_inputs_ = select_inputs(signature().inputs, training.input_gradients);
+  input_gradients_.reserve(gradient_inputs_.size());
+}
+
+void TrainingModule::record_forward(Recording& recording, Inputs inputs) {
+  const size_t own_count = method().inputs.size();
+  if (loss_ == Loss::none || inputs.size() != own_count + 1) {
+    return Module::record_forward(recording, inputs);
+  }
+  Module::record_forward(recording, inputs.first(own_count));
+  Values& outputs = recording.computation.outputs;
+  outputs.insert(outputs.begin(), apply_loss(loss_, outputs.at(0), recording.inputs().back()));
+  recording.output_names.insert(recording.output_names.begin(), "loss");
+}
+
+TrainingModule::Backward TrainingModule::record_backward(Recording& recording, Inputs inputs) {
+  runtime::check_input_count(signature().inputs, inputs.size());
+  runtime::check_inputs(method().inputs, inputs.first(method().inputs.size()));
+  aten::Trace traced = trace(recording, aten::Mode::as_exported);
+  Values& outputs = traced.outputs;
+  if (loss_ != Loss::none) {
+    outputs.insert(outputs.begin(), apply_loss(loss_, outputs[0], recording.inputs().back()));
+  }
+  require(outputs[0].size() == 1, ErrorCode::invalid_argument, "the loss has shape ",
+          outputs[0].shape(), "; it must be one number");
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    recording.add_output(signature().outputs[i].name, outputs[i]);
+  }
+
+  Values variables;
+  for (const size_t input : gradient_inputs_) variables.push_back(recording.inputs()[input]);
+  for (const runtime::Weight& weight : weights()) {
+    if (weight.trainable && !method().joint) variables.push_back(recording.read(weight.stored));
+  }
+  const Values derived = autodiff::gradients(outputs[0], variables);
+  record_input_gradients(recording, std::span(derived).first(gradient_inputs_.size()));
+
+  Backward backward{.loss = outputs[0], .updates = traced.updates};
+  size_t next = gradient_inputs_.size();
+  for (size_t i = 0; i < weights().size(); ++i) {
+    const runtime::Weight& weight = weights()[i];
+    if (!weight.trainable) {
+      backward.updates[i] = {};
+      continue;
+    }
+    const Value gradient =
+        method().joint
+            ? permute(reshape(traced.gradients[i], weight.definition->value.shape()), weight.order)
+            : derived[next++];
+    const Value parameter = traced.updates[i] ? traced.updates[i] : recording.read(weight.stored);
+    if (gradient) backward.gradients.push_back({i, parameter, cast(gradient, DType::float32)});
+  }
+  return backward;
+}
+
+void TrainingModule::record_input_gradients(Recording& recording, std::span<const Value> values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Shape& shape = recording.inputs()[gradient_inputs_[i]].shape();
+    const Value zeros = full(recording.graph(), {DType::float32, shape}, 0);
+    recording.results.push_back(core::Tensor::uninitialized(DType::float32, shape));
+    recording.assign(recording.results.back(), values[i] ? cast(values[i], DType::float32) : zeros);
+  }
+}
+
+/// Adds the check for infinities and the model's own writes to parameters, and compiles.
+Executable& TrainingModule::finish(const Purpose& purpose, Inputs inputs, Recording& recording,
+                                   const Backward& backward) {
+  Values checked = {backward.loss};
+  std::vector<size_t> reached;
+  for (const Gradient& gradient : backward.gradients) {
+    checked.push_back(gradient.value);
+    reached.push_back(gradient.weight);
+  }
+  if (!allow_non_finite_) recording.add_guard(check_finite(checked));
+  for (size_t i = 0; i < backward.updates.size(); ++i) {
+    if (backward.updates[i]) recording.assign(weights()[i].stored, backward.updates[i]);
+  }
+  Executable& executable = compile(purpose, inputs, recording);
+  executable.reached = std::move(reached);
+  return executable;
+}
+
+Executable& TrainingModule::prepare_forward_backward(Inputs inputs, bool accumulate) {
+  const Purpose purpose{accumulate ? Purpose::Kind::accumulation : Purpose::Kind::gradients};
+  if (Executable* known = plans().find(purpose, inputs)) return *known;
+  Recording recording(inputs);
+  Backward backward = record_backward(recording, inputs);
+  for (auto& [weight, parameter, gradient] : backward.gradients) {
+    std::optional<core::Tensor>& memory = kept_[weight].memory;
+    if (!memory) memory = core::Tensor::uninitialized(DType::float32, gradient.shape());
+    recording.assign(*memory, accumulate ? recording.read(*memory) + gradient : gradient,
+                     /*deferred=*/accumulate);
+  }
+  return finish(purpose, inputs, recording, backward);
+}
+
+void TrainingModule::forward_backward(Executable& executable, Inputs inputs, Outputs outputs,
+                                      bool accumulate) {
+  if (!accumulate) zero_grad();
+  for (const size_t weight : executable.reached) {
+    const auto& [memory, present] = kept_[weight];
+    if (accumulate && !present && memory) std::memset(memory->data(), 0, memory->byte_size());
+  }
+  run_checked(executable, inputs, outputs);
+  for (const size_t weight : executable.reached) kept_[weight].present = true;
+  end_training_call(executable);
+}
+
+Executable& TrainingModule::prepare_step(Optimizer& optimizer, Inputs inputs) {
+  const Purpose purpose{Purpose::Kind::step, &optimizer};
+  if (Executable* known = plans().find(purpose, inputs)) return *known;
+  Recording recording(inputs);
+  Backward backward = record_backward(recording, inputs);
+  std::erase_if(backward.gradients, [&](const Gradient& of) { return !optimizer.has(of.weight); });
+  optimizer.record(recording, backward.gradients);
+  for (const Gradient& gradient : backward.gradients) backward.updates[gradient.weight] = {};
+  return finish(purpose, inputs, recording, backward);
+}
+
+void TrainingModule::step(Executable& executable, Optimizer& optimizer, Inputs inputs,
+                          Outputs outputs) {
+  optimizer.begin_step(executable.reached);
+  run_checked(executable, inputs, outputs);
+  optimizer.end_step(executable.reached);
+  zero_grad();
+  end_training_call(executable);
+}
+
+void TrainingModule::run_checked(Executable& executable, Inputs inputs, Outputs outputs) try {
+  run(executable, inputs, outputs, mix(mix(0, random.seed), random.calls));
+} catch (const Failure& failure) {
+  if (failure.code() != ErrorCode::not_finite) throw;
+  const auto culprit = static_cast<size_t>(std::strtoull(failure.what(), nullptr, 10));
+  fail(ErrorCode::not_finite,
+       culprit == 0
+           ? "the loss"
+           : text("the gradient of '", weights()[executable.reached.at(culprit - 1)].name(), "'"),
+       " is not finite; no weight was changed");
+}
+
+void TrainingModule::end_training_call(const Executable& executable) {
+  ++random.calls;
+  input_gradients_ = executable.results;
+}
+
+std::vector<core::NamedTensor> TrainingModule::input_gradients() const {
+  require(input_gradients_.size() == gradient_inputs_.size(), ErrorCode::invalid_state,
+          "inputs have no gradients before the first training call");
+  std::vector<core::NamedTensor> copies;
+  for (size_t i = 0; i < gradient_inputs_.size(); ++i) {
+    copies.push_back({signature().inputs[gradient_inputs_[i]].name, input_gradients_[i].clone()});
+  }
+  return copies;
+}
+
+Optimizer& TrainingModule::add_optimizer(Algorithm algorithm) {
+  return optimizers_.emplace_back(algorithm, weights(), plans());
+}
+
+void TrainingModule::remove_optimizer(const Optimizer& optimizer) noexcept {
+  optimizers_.remove_if([&](const Optimizer& other) { return &other == &optimizer; });
+}
+
+runtime::MemoryUse TrainingModule::memory_use(const Executable& executable) const {
+  runtime::MemoryUse use = Module::memory_use(executable);
+  for (const KeptGradient& kept : kept_) use.gradients += kept.memory ? kept.memory->byte_size() : 0;
+  for (const core::Tensor& gradient : executable.results) use.gradients += gradient.byte_size();
+  for (const Optimizer& optimizer : optimizers_) use.optimizer += optimizer.state_bytes();
+  return use;
+}
+
+}  // namespace penlight::train

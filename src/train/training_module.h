@@ -1,0 +1,113 @@
+// A module that also computes gradients, and updates its weights.
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/module.h"
+#include "train/loss.h"
+#include "train/optimizer.h"
+
+namespace penlight::train {
+
+using runtime::Executable;
+using runtime::Inputs;
+using runtime::Outputs;
+
+struct TrainingOptions {
+  Loss loss = Loss::none;
+  /// Glob patterns; absent for the parameters that were exported as trainable.
+  std::optional<std::vector<std::string>> trainable;
+  std::vector<std::string> input_gradients;
+  uint64_t seed = 0;
+  bool allow_non_finite = false;
+};
+
+/// The random numbers of a training call depend on these alone.
+struct RandomState {
+  uint64_t seed = 0;
+  uint64_t calls = 0;
+};
+
+class TrainingModule final : public runtime::Module {
+ public:
+  TrainingModule(const std::shared_ptr<const formats::Program>& program,
+                 const runtime::ModuleOptions& options, const TrainingOptions& training);
+
+  Loss loss() const { return loss_; }
+
+  Executable& prepare_forward_backward(Inputs inputs, bool accumulate);
+  void forward_backward(Executable& executable, Inputs inputs, Outputs outputs, bool accumulate);
+
+  Executable& prepare_step(Optimizer& optimizer, Inputs inputs);
+  void step(Executable& executable, Optimizer& optimizer, Inputs inputs, Outputs outputs);
+
+  /// Updates the optimiser's parameters that the gradients name, or else all that have a kept one.
+  /// A gradient with no data stands for the kept one.
+  void update(Optimizer& optimizer, std::optional<Inputs> gradients);
+
+  bool has_gradient(size_t weight) const { return kept_[weight].present; }
+  /// A copy, in PyTorch's order.
+  core::Tensor gradient(size_t weight) const;
+  /// Copies.
+  std::vector<core::NamedTensor> input_gradients() const;
+  void zero_grad() noexcept;
+  /// Returns the norm from before.
+  double clip_grad_norm(double max_norm);
+
+  /// It lives until it is removed, or the module is destroyed.
+  Optimizer& add_optimizer(Algorithm algorithm);
+  void remove_optimizer(const Optimizer& optimizer) noexcept;
+
+  runtime::MemoryUse memory_use(const Executable& executable) const override;
+
+  RandomState random;
+
+ private:
+  struct KeptGradient {
+    /// Allocated when a plan first needs it.
+    std::optional<core::Tensor> memory;
+    bool present = false;
+  };
+
+  struct Backward {
+    graph::Value loss;
+    /// Of the trainable weights that the loss reaches.
+    std::vector<Gradient> gradients;
+    /// For each weight that trains and that the model also writes, its new value.
+    graph::Values updates;
+  };
+
+  void record_forward(runtime::Recording& recording, Inputs inputs) override;
+  Backward record_backward(runtime::Recording& recording, Inputs inputs);
+  void record_input_gradients(runtime::Recording& recording, std::span<const graph::Value> values);
+  Executable& finish(const runtime::Purpose& purpose, Inputs inputs, runtime::Recording& recording,
+                     const Backward& backward);
+  Executable& prepare_update(Optimizer& optimizer);
+  void choose_gradients(const Optimizer& optimizer, std::optional<Inputs> gradients);
+
+  /// Throws if the weight has no gradient.
+  const core::Tensor& kept(size_t weight) const;
+
+  /// Words a `not_finite` failure.
+  void run_checked(Executable& executable, Inputs inputs, Outputs outputs);
+  void end_training_call(const Executable& executable);
+
+  Loss loss_;
+  bool allow_non_finite_;
+  std::vector<size_t> gradient_inputs_;
+  /// One for each weight.
+  std::vector<KeptGradient> kept_;
+  /// Of the latest training call; empty before the first.
+  std::vector<core::Tensor> input_gradients_;
+  std::list<Optimizer> optimizers_;
+  core::Tensor max_norm_ = core::Tensor::zeros(DType::float32, {});
+  std::vector<core::NamedTensor> norm_ = {{"norm", core::Tensor::zeros(DType::float32, {})}};
+  // Of the update or the clipping at hand; members so that their memory is used again.
+  std::vector<int64_t> chosen_;
+  std::vector<runtime::TensorView> given_;
+};
+
+}  // namespace penlight::train
