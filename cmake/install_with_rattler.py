@@ -9,8 +9,9 @@ import sys
 
 async def install(packages: list[str], prefix: str, *, with_dependencies: bool) -> None:
     rattler = importlib.import_module("rattler")
+    specs = [rattler.MatchSpec(package) for package in packages]
     records = await rattler.solve(
-        ["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect()
+        ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
     )
     if not with_dependencies:
         names = {package.split("=")[0] for package in packages}

@@ -154,6 +154,7 @@ void Module::replace_weights(Replacements replacements) noexcept {
   if (!weights_.replace(std::move(replacements))) return;
   plans_.clear();
   executor_.forget_constants();
+  on_new_frozen_weights();
 }
 
 MemoryUse Module::memory_use(const Executable& executable) const {

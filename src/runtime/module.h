@@ -62,6 +62,7 @@ class Module {
 
  protected:
   virtual void record_forward(Recording& recording, Inputs inputs);
+  virtual void on_new_frozen_weights() noexcept {}
 
   /// Traces the method on the first of the recording's inputs, and records its checks and what it
   /// writes to weights that do not train. The caller deals with the updates of those that do.

@@ -8,6 +8,7 @@
 #include "graph/hash.h"
 #include "graph/ops.h"
 #include "runtime/inputs.h"
+#include "train/digest.h"
 #include "train/safeguards.h"
 #include "train/selection.h"
 
@@ -190,6 +191,11 @@ Optimizer& TrainingModule::add_optimizer(Algorithm algorithm) {
 
 void TrainingModule::remove_optimizer(const Optimizer& optimizer) noexcept {
   optimizers_.remove_if([&](const Optimizer& other) { return &other == &optimizer; });
+}
+
+const std::string& TrainingModule::fingerprint() {
+  if (fingerprint_.empty()) fingerprint_ = train::fingerprint(method(), weights());
+  return fingerprint_;
 }
 
 runtime::MemoryUse TrainingModule::memory_use(const Executable& executable) const {

@@ -63,6 +63,9 @@ class TrainingModule final : public runtime::Module {
 
   runtime::MemoryUse memory_use(const Executable& executable) const override;
 
+  /// Tells this model, with these frozen weights, from others.
+  const std::string& fingerprint();
+
   RandomState random;
 
  private:
@@ -80,6 +83,7 @@ class TrainingModule final : public runtime::Module {
     graph::Values updates;
   };
 
+  void on_new_frozen_weights() noexcept override { fingerprint_.clear(); }
   void record_forward(runtime::Recording& recording, Inputs inputs) override;
   Backward record_backward(runtime::Recording& recording, Inputs inputs);
   void record_input_gradients(runtime::Recording& recording, std::span<const graph::Value> values);
@@ -103,6 +107,8 @@ class TrainingModule final : public runtime::Module {
   /// Of the latest training call; empty before the first.
   std::vector<core::Tensor> input_gradients_;
   std::list<Optimizer> optimizers_;
+  /// Empty until it is asked for: it reads every frozen weight.
+  std::string fingerprint_;
   core::Tensor max_norm_ = core::Tensor::zeros(DType::float32, {});
   std::vector<core::NamedTensor> norm_ = {{"norm", core::Tensor::zeros(DType::float32, {})}};
   // Of the update or the clipping at hand; members so that their memory is used again.

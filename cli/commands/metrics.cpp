@@ -1,0 +1,119 @@
+#include "commands/metrics.h"
+
+#include <algorithm>
+
+#include "commands/interrupts.h"
+#include "data/conversion.h"
+
+namespace penlight::cli {
+namespace {
+
+struct Tally {
+  int64_t right = 0;
+  int64_t total = 0;
+
+  void add(bool is_right) {
+    right += is_right ? 1 : 0;
+    ++total;
+  }
+};
+
+/// `scores` is [batch, classes, positions...]; this is the best class of one of all the positions.
+int64_t best_class(const Tensor& scores, size_t position) {
+  const auto classes = static_cast<size_t>(scores.shape()[1]);
+  const size_t inner = element_count(scores.shape().subspan(2));
+  const float* first = &scores.elements()[position / inner * classes * inner + position % inner];
+  size_t best = 0;
+  for (size_t i = 1; i < classes; ++i) {
+    if (first[i * inner] > first[best * inner]) best = i;
+  }
+  return static_cast<int64_t>(best);
+}
+
+bool are_scores(const Tensor& output, const Tensor& labels) {
+  return output.dtype() == DType::float32 && output.shape().size() > 1 && output.shape()[1] > 1 &&
+         output.size() == labels.size() * output.shape()[1];
+}
+
+/// Counts the first `count` samples of a batch, if `output` is a prediction of `labels`.
+void count_right(const Tensor& output, const Tensor& labels, Loss loss, int64_t count,
+                 Tally& tally) {
+  if (labels.size() == 0 || labels.shape().empty()) return;
+  const size_t used = labels.size() / labels.shape()[0] * count;
+  const bool alike = output.dtype() == labels.dtype() && output.size() == labels.size();
+  if (labels.dtype() == DType::int64 && (alike || are_scores(output, labels))) {
+    for (size_t i = 0; i < used; ++i) {
+      const int64_t label = labels.elements<int64_t>()[i];
+      if (label < 0) continue;
+      tally.add(label == (alike ? output.elements<int64_t>()[i] : best_class(output, i)));
+    }
+  } else if (labels.dtype() == DType::float32 && alike && loss == Loss::bce_with_logits) {
+    for (size_t i = 0; i < used; ++i) {
+      tally.add((output.elements()[i] > 0) == (labels.elements()[i] > 0.5F));
+    }
+  } else if (labels.dtype() == DType::float32 && alike && loss == Loss::cross_entropy) {
+    for (size_t i = 0; i < used / labels.shape()[1]; ++i) {
+      tally.add(best_class(output, i) == best_class(labels, i));
+    }
+  }
+}
+
+}  // namespace
+
+Json Metrics::json() const {
+  return Json().set("samples", samples).set("loss", loss).set("accuracy", accuracy);
+}
+
+std::string Metrics::summary() const {
+  return formatted("loss %.4f", loss) +
+         (accuracy ? formatted(", accuracy %.2f%%", 100 * *accuracy) : "");
+}
+
+Metrics evaluate(Module& module, Loss loss, Batches& batches, BatchSize batch_size,
+                 int64_t samples) {
+  const auto forward = [&](const std::vector<Tensor>& inputs) {
+    const Interruptible interruptible(module);
+    return module.forward(inputs);
+  };
+  double loss_sum = 0;
+  Tally tally;
+  for (int64_t first = 0; first < samples; first += batch_size.size) {
+    std::vector<int64_t> indices = padded_batch(first, samples, batch_size);
+    const int64_t count = std::min(batch_size.size, samples - first);
+    const std::vector<Tensor>& inputs = batches.gather(indices);
+    const Tensors outputs = forward(inputs);
+    loss_sum += only_number(outputs[0]) * static_cast<double>(indices.size());
+    // A model that holds its loss may shift its labels along a sequence, so only one for each
+    // sample can be trusted.
+    const bool comparable = loss != Loss::none || inputs.back().size() == indices.size();
+    if (outputs.size() > 1 && inputs.size() > 1 && comparable) {
+      count_right(outputs[1], inputs.back(), loss, count, tally);
+    }
+    // The padding's share of the mean is known from a batch of nothing else.
+    if (const int64_t padding = std::ssize(indices) - count; padding > 0) {
+      indices.assign(indices.size(), samples - 1);
+      loss_sum -= only_number(forward(batches.gather(indices))[0]) * static_cast<double>(padding);
+    }
+  }
+  Metrics metrics{.samples = samples, .loss = loss_sum / static_cast<double>(samples)};
+  if (tally.total > 0) {
+    metrics.accuracy = static_cast<double>(tally.right) / static_cast<double>(tally.total);
+  }
+  return metrics;
+}
+
+std::vector<int64_t> padded_batch(int64_t first, int64_t samples, BatchSize batch_size) {
+  std::vector<int64_t> indices = index_range(first, std::min(batch_size.size, samples - first));
+  if (batch_size.fixed) indices.resize(batch_size.size, samples - 1);
+  return indices;
+}
+
+double only_number(const Tensor& tensor) {
+  if (tensor.dtype() == DType::float32 || tensor.size() != 1) return tensor.item();
+  double number = 0;
+  convert(static_cast<const char*>(tensor.data()), encoding_of(tensor.dtype()), 1, DType::float64,
+          &number);
+  return number;
+}
+
+}  // namespace penlight::cli

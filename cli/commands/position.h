@@ -1,0 +1,27 @@
+// Where a run stands in its data, as its checkpoints hold it.
+#pragma once
+
+#include "penlight.hpp"
+
+namespace penlight::cli {
+
+struct Position {
+  /// Whole epochs done.
+  int64_t epoch = 0;
+  /// Batches done of the next one.
+  int64_t batch = 0;
+  int64_t step = 0;
+  /// Over the samples of the latest epoch.
+  double loss_sum = 0;
+  int64_t samples = 0;
+
+  double mean_loss() const { return loss_sum / static_cast<double>(samples); }
+};
+
+/// `settings` are those that must not change in a run, by the names that messages give them.
+Extras to_extras(const Position& position, Extras settings);
+
+/// Fails unless the checkpoint was saved with the same `settings`.
+Position from_extras(const Extras& extras, const Extras& settings);
+
+}  // namespace penlight::cli

@@ -1,0 +1,168 @@
+#include "commands/setup.h"
+
+#include <algorithm>
+
+#include "commands/terminal.h"
+#include "data/conversion.h"
+#include "data/matching.h"
+
+namespace penlight::cli {
+namespace {
+
+constexpr int64_t kDefaultBatchSize = 64;
+
+/// Soft labels, such as one-hot rows, have the prediction's shape in place of the target's.
+std::vector<TensorInfo> inputs_for(const Table& table, const Module& module, Loss loss) {
+  std::vector<TensorInfo> inputs = module.inputs();
+  if (loss != Loss::cross_entropy || table.positional) return inputs;
+  const TensorInfo prediction = module.outputs().at(1);
+  const Shape given = match_columns(table, inputs).back().shape;
+  if (given.size() > 1 && given.size() == prediction.shape.size() && given[1] > 1 &&
+      given[1] == prediction.shape[1]) {
+    inputs.back().dtype = DType::float32;
+    inputs.back().shape = prediction.shape;
+    inputs.back().symbols = prediction.symbols;
+  }
+  return inputs;
+}
+
+}  // namespace
+
+Model load_model(const Options& options) {
+  return Model::load(options.model, {options.weights.begin(), options.weights.end()});
+}
+
+Module make_module(const Model& model, const Options& options) {
+  return Module(model, {.method = options.method,
+                        .threads = options.threads,
+                        .memory_budget = options.memory_budget});
+}
+
+Loss choose_loss(const Model& model, const Options& options) {
+  if (!options.loss.empty()) return loss_named(options.loss);
+  const std::vector<TensorInfo> outputs =
+      Module(model, {.method = options.method, .threads = 1}).outputs();
+  if (outputs.empty()) fail(options.model, ": the model has no outputs");
+  const TensorInfo& first = outputs[0];
+  const bool one_number =
+      first.shape.empty() || (first.shape == Shape{1} && first.symbols[0].empty());
+  if (one_number) return Loss::none;
+  if (first.shape.size() < 2 || first.shape[1] < 2) {
+    throw UsageError(text("the model's output has shape ", shape_text(first),
+                          ", so it is neither a loss nor scores of classes; give --loss"));
+  }
+  return Loss::cross_entropy;
+}
+
+TrainingModule make_training_module(const Model& model, const Options& options, Loss loss,
+                                    bool trains) {
+  const bool as_exported = trains && options.trainable.empty();
+  return TrainingModule(model, {.method = options.method,
+                                .loss = loss,
+                                .trainable = as_exported ? Patterns() : Patterns(options.trainable),
+                                .threads = options.threads,
+                                .memory_budget = options.memory_budget,
+                                .seed = options.seed});
+}
+
+Optimizer make_optimizer(const TrainingModule& module, const Options& options) {
+  const LiveTensors parameters = module.named_parameters();
+  if (parameters.empty()) {
+    throw UsageError("the model was exported with no trainable parameters; give --trainable '*'");
+  }
+  Algorithm algorithm = Algorithm::sgd;
+  Settings settings = SGDOptions{.lr = 0.01, .momentum = options.momentum};
+  if (options.optimizer != "sgd") {
+    if (options.momentum != 0) throw UsageError("--momentum is only for --optimizer sgd");
+    algorithm = options.optimizer == "adam" ? Algorithm::adam : Algorithm::adamw;
+    settings = algorithm == Algorithm::adam ? Settings(AdamOptions()) : Settings(AdamWOptions());
+  }
+  settings.lr = options.lr.value_or(settings.lr);
+  settings.weight_decay = options.weight_decay.value_or(settings.weight_decay);
+  Optimizer optimizer(algorithm, parameters, settings);
+  optimizer.set_max_grad_norm(options.max_grad_norm);
+  return optimizer;
+}
+
+BatchSize choose_batch_size(const Module& module, const Options& options) {
+  const std::vector<TensorInfo> inputs = module.inputs();
+  if (inputs.empty() || inputs[0].shape.empty()) return {1, true};
+  const TensorInfo& first = inputs[0];
+  if (!first.symbols[0].empty()) {
+    if (options.batch_size > 0) return {options.batch_size, false};
+    return {std::clamp<int64_t>(first.maximum[0], 1, kDefaultBatchSize), false};
+  }
+  if (first.shape[0] < 1) fail(options.model, ": the model was exported with an empty batch");
+  if (options.batch_size > 0 && options.batch_size != first.shape[0]) {
+    warn(text("using batches of ", first.shape[0], ", not ", options.batch_size,
+              ": the export takes no other size; penlight.export makes the batch dynamic"));
+  }
+  return {first.shape[0], true};
+}
+
+DataOptions data_options(const Module& module, const Options& options) {
+  const std::vector<TensorInfo> inputs = module.inputs();
+  DataOptions reading = options.reading;
+  reading.needs_labels = inputs.size() > 1;
+  if (!inputs.empty()) reading.image_shape = inputs[0].shape;
+  return reading;
+}
+
+int64_t class_count(const Module& module, Loss loss) {
+  if (loss != Loss::cross_entropy && loss != Loss::nll) return 0;
+  const Shape scores = module.outputs().at(1).shape;
+  return scores.size() > 1 ? scores[1] : 0;
+}
+
+Batches make_batches(const std::string& path, const Table& table, const Module& module, Loss loss,
+                     const Options& options) {
+  const int64_t classes = class_count(module, loss);
+  if (classes > 0 && std::ssize(table.classes) > classes) {
+    fail(path, ": there are ", table.classes.size(), " classes (", table.classes,
+         "), but the model scores ", classes);
+  }
+  if (!table.classes.empty() && (loss == Loss::mse || loss == Loss::l1)) {
+    fail(path, ": the labels are names (", table.classes, "), but this loss needs numbers");
+  }
+  const auto inputs = reading(path, [&] { return inputs_for(table, module, loss); });
+  Batches batches(path, table, inputs, options.reading);
+  if (classes > 0) batches.check_labels(classes);
+  return batches;
+}
+
+ExampleInputs::ExampleInputs(const Module& module, const Options& options) {
+  const std::vector<TensorInfo> inputs = module.inputs();
+  const int64_t batch_size = options.batch_size > 0 ? choose_batch_size(module, options).size : 0;
+  uint64_t random = options.seed;
+  for (const TensorInfo& input : inputs) {
+    Shape shape = input.shape;
+    if (batch_size > 0 && is_batched(input, inputs[0])) shape[0] = batch_size;
+    const size_t size = dtype_size(input.dtype);
+    std::vector<char>& buffer =
+        buffers_.emplace_back(element_count(shape) * size, input.dtype == DType::boolean ? 1 : 0);
+    for (size_t at = 0; input.dtype >= DType::float16 && at < buffer.size(); at += size) {
+      const float value = static_cast<float>(next_random(random) >> 40) * 0x1p-24F;
+      convert(reinterpret_cast<const char*>(&value), kFloat32, 1, input.dtype, &buffer[at]);
+    }
+    tensors_.emplace_back(buffer.data(), input.dtype, shape);
+  }
+}
+
+void check_outputs(const Options& options, bool out_is_weights) {
+  std::vector<std::string> taken = {options.model, options.data, options.eval};
+  for (const std::string& path : {options.out, options.checkpoint, options.log, options.trace}) {
+    if (path.empty()) continue;
+    const auto is_this = [&](const std::string& other) { return is_same_file(path, other); };
+    // Training may replace the weights that it started from.
+    const bool replaces_weights =
+        std::any_of(options.weights.begin(), options.weights.end(), is_this);
+    if (std::any_of(taken.begin(), taken.end(), is_this) ||
+        (replaces_weights && !(out_is_weights && path == options.out))) {
+      throw UsageError(text(path, ": this file is given twice, and writing it would destroy it"));
+    }
+    if (path != options.log && path != options.trace) require_writable(path);
+    taken.push_back(path);
+  }
+}
+
+}  // namespace penlight::cli

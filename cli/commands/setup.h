@@ -1,0 +1,56 @@
+// From options to modules, optimisers and batches.
+#pragma once
+
+#include "commands/commands.h"
+#include "data/batches.h"
+#include "data/dataset.h"
+#include "penlight.hpp"
+
+namespace penlight::cli {
+
+Model load_model(const Options& options);
+Module make_module(const Model& model, const Options& options);
+
+/// --loss if it is given; none if the model's first output is one number; or else cross-entropy.
+Loss choose_loss(const Model& model, const Options& options);
+
+/// Without `trains`, it only evaluates, and its weights stay mapped.
+TrainingModule make_training_module(const Model& model, const Options& options, Loss loss,
+                                    bool trains = true);
+Optimizer make_optimizer(const TrainingModule& module, const Options& options);
+
+struct BatchSize {
+  int64_t size = 0;
+  /// Whether the export takes no other.
+  bool fixed = false;
+};
+
+BatchSize choose_batch_size(const Module& module, const Options& options);
+
+/// What the readers need to know about the model, beside the user's options.
+DataOptions data_options(const Module& module, const Options& options);
+
+/// Checks all labels now, so that a wrong one cannot end a run half way.
+Batches make_batches(const std::string& path, const Table& table, const Module& module, Loss loss,
+                     const Options& options);
+
+/// How many classes the prediction scores; 0 if `loss` is not one for classes.
+int64_t class_count(const Module& module, Loss loss);
+
+/// Inputs of the exported shapes, or with --batch-size: integers at 0, booleans true, floats
+/// random.
+class ExampleInputs {
+ public:
+  ExampleInputs(const Module& module, const Options& options);
+
+  const std::vector<Tensor>& tensors() const { return tensors_; }
+
+ private:
+  std::vector<std::vector<char>> buffers_;
+  std::vector<Tensor> tensors_;
+};
+
+/// Fails unless each file that the options ask for can be written, and is no input or other output.
+void check_outputs(const Options& options, bool out_is_weights = false);
+
+}  // namespace penlight::cli

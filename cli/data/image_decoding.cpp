@@ -1,0 +1,84 @@
+#include "data/image_decoding.h"
+
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_FAILURE_USERMSG
+#define STBI_MAX_DIMENSIONS 32768
+#define STBI_NO_LINEAR
+#define STBI_ONLY_BMP
+#define STBI_ONLY_GIF
+#define STBI_ONLY_JPEG
+#define STBI_ONLY_PNG
+#define STBI_ONLY_PNM
+#include <stb_image.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "files.h"
+#include "text.h"
+
+namespace penlight::cli {
+namespace {
+
+[[noreturn]] void fail_to_decode(const std::string& path) {
+  const char* reason = stbi_failure_reason();
+  fail(path, ": cannot decode the image: ", reason != nullptr ? reason : "it is damaged");
+}
+
+/// Resizes [size, inner] to [resized, inner] and transposes it, giving [inner, resized]. Each
+/// result is a mean under a triangle, which widens when shrinking so that every source pixel
+/// counts.
+template <class Number>
+std::vector<float> resize_and_transpose(const Number* source, int64_t size, int64_t inner,
+                                        int64_t resized) {
+  const double scale = static_cast<double>(size) / static_cast<double>(resized);
+  const double radius = std::max(scale, 1.0);
+  std::vector<float> result(inner * resized);
+  std::vector<float> sums(inner);
+  for (int64_t to = 0; to < resized; ++to) {
+    const double centre = (static_cast<double>(to) + 0.5) * scale;
+    const int64_t first = std::max<int64_t>(std::llround(centre - radius), 0);
+    const int64_t end = std::min<int64_t>(std::llround(centre + radius), size);
+    std::fill(sums.begin(), sums.end(), 0);
+    float total = 0;
+    for (int64_t from = first; from < end; ++from) {
+      const double distance = std::abs(static_cast<double>(from) + 0.5 - centre);
+      const auto weight = static_cast<float>(1 - distance / radius);
+      for (int64_t i = 0; i < inner; ++i) sums[i] += weight * source[from * inner + i];
+      total += weight;
+    }
+    for (int64_t i = 0; i < inner; ++i) result[i * resized + to] = sums[i] / total;
+  }
+  return result;
+}
+
+}  // namespace
+
+void check_image(const std::string& path) {
+  if (!stbi_info_from_file(open_file(path, "rb").get(), nullptr, nullptr, nullptr)) {
+    fail_to_decode(path);
+  }
+}
+
+std::vector<uint8_t> decode_image(const std::string& path, const ImageSize& size) {
+  int width = 0;
+  int height = 0;
+  int stored_channels = 0;
+  const std::unique_ptr<stbi_uc, void (*)(void*)> decoded(
+      stbi_load_from_file(open_file(path, "rb").get(), &width, &height, &stored_channels,
+                          static_cast<int>(size.channels)),
+      stbi_image_free);
+  if (!decoded || width <= 0 || height <= 0) fail_to_decode(path);
+
+  // [height, width, channels] becomes [width, channels, height], then [channels, height, width].
+  const std::vector<float> columns =
+      resize_and_transpose(decoded.get(), height, width * size.channels, size.height);
+  const std::vector<float> planes =
+      resize_and_transpose(columns.data(), width, size.channels * size.height, size.width);
+  std::vector<uint8_t> pixels(planes.size());
+  std::transform(planes.begin(), planes.end(), pixels.begin(),
+                 [](float level) { return static_cast<uint8_t>(std::lround(level)); });
+  return pixels;
+}
+
+}  // namespace penlight::cli

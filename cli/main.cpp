@@ -1,0 +1,260 @@
+// The command line. CLI11 is slow to compile, so no other file includes it.
+
+#include <CLI/CLI.hpp>
+#include <cmath>
+#include <csignal>
+#include <cstdlib>
+
+#include "commands/commands.h"
+#include "commands/terminal.h"
+#include "penlight.hpp"
+
+namespace penlight::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kMisused = 2;
+
+/// Takes a number from `least` to `most`, and so never a NaN.
+CLI::Validator between(double least, double most = 1e9) {
+  return {[=](const std::string& given) {
+            const double value = std::strtod(given.c_str(), nullptr);
+            if (!given.empty() && value >= least && value <= most) return std::string();
+            return text(formatted("expected a number from %g to %g", least, most), ", not '", given,
+                        "'");
+          },
+          ""};
+}
+
+CLI::Validator one_of(const std::vector<std::string>& choices) {
+  return {[=](const std::string& given) {
+            const bool known = std::find(choices.begin(), choices.end(), given) != choices.end();
+            return known ? "" : text("expected one of ", choices, ", not '", given, "'");
+          },
+          ""};
+}
+
+CLI::Validator not_empty() {
+  return {[](const std::string& given) { return given.empty() ? "the path is empty" : ""; }, ""};
+}
+
+/// Rewrites "200M" as a number of bytes. K, M and G count in 1000s; Ki, Mi and Gi in 1024s.
+std::string expand_size(std::string& given) {
+  char* end = nullptr;
+  double bytes = std::strtod(given.c_str(), &end);
+  std::string unit = lower_case(end);
+  std::erase(unit, ' ');
+  if (unit.ends_with('b')) unit.pop_back();
+  const size_t power = unit.empty() ? std::string::npos : std::string_view("kmg").find(unit[0]);
+  if (power != std::string::npos && (unit.size() == 1 || unit.substr(1) == "i")) {
+    bytes *= std::pow(unit.size() == 1 ? 1000 : 1024, power + 1);
+    unit.clear();
+  }
+  if (!unit.empty() || !(bytes >= 1 && bytes < 1e18)) {
+    return text("expected a size such as 200M, not '", given, "'");
+  }
+  given = text(std::llround(bytes));
+  return "";
+}
+
+CLI::Option* add_path(CLI::App& command, const char* name, std::string& path, const char* help) {
+  return command.add_option(name, path, help)->type_name("PATH")->check(not_empty());
+}
+
+CLI::App& add_command(CLI::App& app, const char* name, const char* help, Options& options) {
+  CLI::App& command = *app.add_subcommand(name, help);
+  add_path(command, "MODEL", options.model, "A .pt2 or .pte file")->required();
+  command
+      .add_option("--weights", options.weights,
+                  "A safetensors or .ptd file that supplies or replaces weights; may be repeated")
+      ->type_name("PATH")
+      ->allow_extra_args(false);
+  command.add_option("--method", options.method, "The model's method")->capture_default_str();
+  command
+      .add_option("--batch-size", options.batch_size,
+                  "For a dynamic export; a static one has its own")
+      ->check(between(1));
+  command.add_option("--threads", options.threads, "Default: the number of fast cores")
+      ->check(between(1, 1024));
+  command
+      .add_option("--memory-budget", options.memory_budget,
+                  "What the model may allocate, such as 200M or 1.5GiB")
+      ->type_name("SIZE")
+      ->transform(CLI::Validator(expand_size, ""));
+  command.add_flag("--json", options.json, "Print one JSON object");
+  return command;
+}
+
+CLI::Option* add_data_options(CLI::App& command, Options& options) {
+  command.option_defaults()->group("Data");
+  CLI::Option* data = add_path(
+      command, "--data", options.data,
+      "A .npz, .npy, safetensors or CSV file, or a folder of IDX files, .npy files or images");
+  DataOptions& reading = options.reading;
+  command.add_option("--label-column", reading.label_column,
+                     "A CSV's labels, by name or by number from 1");
+  command.add_option("--decimal", reading.decimal, "A CSV's decimal mark: point or comma")
+      ->check(one_of({"point", "comma"}));
+  command
+      .add_option("--classes", reading.classes,
+                  "The names of the classes, in order, with commas between")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--mean", reading.mean, "Subtracted from pixels of 0..1: one value, or R,G,B")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(between(-1e9));
+  command.add_option("--std", reading.deviation, "Then divides them")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(between(1e-9));
+  return data;
+}
+
+void add_loss_option(CLI::App& command, Options& options) {
+  command
+      .add_option("--loss", options.loss,
+                  "cross_entropy, nll, mse, l1 or bce_with_logits. Default: the model's first "
+                  "output if that is one number, or else cross_entropy")
+      ->check(one_of({"cross_entropy", "nll", "mse", "l1", "bce_with_logits"}));
+}
+
+void add_step_options(CLI::App& command, Options& options) {
+  command.option_defaults()->group("Training");
+  add_loss_option(command, options);
+  command
+      .add_option("--trainable", options.trainable,
+                  "The parameters to train, such as 'head.*'; may be repeated")
+      ->type_name("GLOB")
+      ->allow_extra_args(false);
+  command.add_option("--optimizer", options.optimizer, "sgd, adam or adamw")
+      ->check(one_of({"sgd", "adam", "adamw"}))
+      ->capture_default_str();
+  command.add_option("--lr", options.lr, "The learning rate. Default: 0.01 for sgd, or else 0.001")
+      ->check(between(0, 1e38));
+  command.add_option("--momentum", options.momentum, "For sgd. Default: 0")->check(between(0));
+  command.add_option("--weight-decay", options.weight_decay, "Default: 0.01 for adamw, or else 0")
+      ->check(between(0));
+  command
+      .add_option("--max-grad-norm", options.max_grad_norm,
+                  "Clip the gradients to this joint L2 norm")
+      ->check(between(0));
+  command.add_option("--seed", options.seed, "Of shuffling and dropout. Default: 0")
+      ->check(between(0, 0x1p64));
+}
+
+void add_epoch_options(CLI::App& command, Options& options) {
+  command.add_option("--epochs", options.epochs, "Passes over the data")
+      ->check(between(1))
+      ->capture_default_str();
+  command
+      .add_option("--schedule", options.schedule,
+                  "constant, or linear or cosine down to 0 at the last step")
+      ->check(one_of({"constant", "linear", "cosine"}))
+      ->capture_default_str();
+  command
+      .add_option("--warmup-steps", options.warmup_steps, "Steps over which the rate first rises")
+      ->check(between(0));
+}
+
+void add_train(CLI::App& app, Options& options) {
+  CLI::App& command = add_command(app, "train", "Train a model and write its weights", options);
+  add_data_options(command, options)->required();
+  add_path(command, "--eval", options.eval,
+           "Data to test on after each epoch. Default: the test split of --data, if it has one");
+  add_step_options(command, options);
+  add_epoch_options(command, options);
+  command.option_defaults()->group("Output");
+  add_path(command, "--out", options.out,
+           "The trained weights: a .ptd if it ends so, or else safetensors")
+      ->required();
+  command.add_flag("--changing-only", options.changing_only,
+                   "Leave the frozen weights out of --out");
+  add_path(command, "--log", options.log, "Metrics of each step and epoch, as JSON Lines");
+  CLI::Option* checkpoint =
+      add_path(command, "--checkpoint", options.checkpoint, "Where to keep the state of the run");
+  command
+      .add_option("--checkpoint-every", options.checkpoint_every,
+                  "In steps. Default: each epoch, and every 30 seconds")
+      ->check(between(1))
+      ->needs(checkpoint);
+  command.add_flag("--resume", options.resume, "Go on from the checkpoint, if there is one yet")
+      ->needs(checkpoint);
+}
+
+void add_bench(CLI::App& app, Options& options) {
+  CLI::App& command =
+      add_command(app, "bench", "Measure the time and peak memory of a step", options);
+  command.add_option("--seconds", options.seconds, "How long to measure")
+      ->check(between(0))
+      ->capture_default_str();
+  command.add_flag("--forward", options.forward, "Measure inference, not training");
+  command.add_flag("--profile", options.profile, "Also give time and GFLOP/s by kernel");
+  add_path(command, "--trace", options.trace,
+           "Write one step's kernels as a trace that Perfetto opens");
+  add_data_options(command, options);
+  add_step_options(command, options);
+  // So that a training command can be timed as it stands; they do not change a step.
+  command.option_defaults()->group("");
+  add_epoch_options(command, options);
+}
+
+void add_other_commands(CLI::App& app, Options& options) {
+  CLI::App& evaluation = add_command(app, "eval", "Give the loss and accuracy on data", options);
+  add_loss_option(evaluation, options);
+  add_data_options(evaluation, options)->required();
+
+  CLI::App& inference = add_command(app, "run", "Write a model's outputs for data", options);
+  add_path(inference, "--out", options.out, "The outputs, as safetensors")->required();
+  add_data_options(inference, options)->required();
+
+  add_step_options(
+      add_command(app, "inspect", "List inputs, parameters, operators and the memory of a step",
+                  options),
+      options);
+}
+
+int run_command_line(int count, char** arguments) {
+  Options options;
+  CLI::App app("Trains and runs PyTorch models, without PyTorch.", "penlight");
+  app.set_version_flag("--version", text("penlight ", version()));
+  app.require_subcommand(0, 1);
+  add_train(app, options);
+  add_other_commands(app, options);
+  add_bench(app, options);
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(text(error.what(), " (see --help)"));
+  }
+  if (app.got_subcommand("train")) return train(options);
+  if (app.got_subcommand("eval")) return eval(options);
+  if (app.got_subcommand("run")) return run(options);
+  if (app.got_subcommand("inspect")) return inspect(options);
+  if (app.got_subcommand("bench")) return bench(options);
+  throw UsageError("give a command: train, eval, run, inspect or bench (see --help)");
+}
+
+}  // namespace
+}  // namespace penlight::cli
+
+int main(int count, char** arguments) {
+  namespace cli = penlight::cli;
+  // A file that outgrows `ulimit -f` is then an error, as on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    const int status = cli::run_command_line(count, arguments);
+    if (status == 0 && std::ferror(stdout) != 0) cli::fail("the results could not be printed");
+    return status;
+  } catch (const cli::UsageError& error) {
+    cli::warn(error.what());
+    return cli::kMisused;
+  } catch (const std::bad_alloc&) {
+    cli::warn("out of memory");
+  } catch (const std::exception& error) {
+    cli::warn(error.what());
+  }
+  return cli::kFailed;
+}

@@ -1,0 +1,95 @@
+"""Learning-rate schedules, after torch.optim.lr_scheduler."""
+
+from penlight import _native
+from penlight._errors import as_integer, as_real
+from penlight._optimizers import Optimizer, optimizer_handle
+
+# By penlight_curve.
+_STEP, _LINEAR, _COSINE = range(3)
+
+
+class LRScheduler:
+    """Sets its optimiser's rates. An optimiser has one at most, and checkpoints save it with that.
+
+    For n `warmup_steps`, the rate first rises through 1/n, 2/n, ... n/n of the curve's first rate.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        curve: int,
+        period: int,
+        warmup_steps: int,
+        *,
+        gamma: float = 0,
+        start_factor: float = 0,
+        end_factor: float = 0,
+        eta_min: float = 0,
+    ) -> None:
+        self._optimizer = optimizer
+        self._handle = _native.LRScheduler.create(
+            optimizer_handle(optimizer),
+            curve,
+            period,
+            as_integer("warmup_steps", warmup_steps),
+            as_real("gamma", gamma),
+            as_real("start_factor", start_factor),
+            as_real("end_factor", end_factor),
+            as_real("eta_min", eta_min),
+        )
+
+    def step(self) -> None:
+        """Moves to the next rates. Call it after each step or each epoch, as in PyTorch."""
+        self._handle.step()
+
+    def get_last_lr(self) -> list[float]:
+        """Each group's present rate."""
+        return [group["lr"] for group in self._optimizer.param_groups]
+
+
+class StepLR(LRScheduler):
+    """Multiplies the rate by `gamma` after every `step_size` steps."""
+
+    def __init__(
+        self, optimizer: Optimizer, step_size: int, gamma: float = 0.1, *, warmup_steps: int = 0
+    ) -> None:
+        period = as_integer("step_size", step_size, least=1)
+        super().__init__(optimizer, _STEP, period, warmup_steps, gamma=gamma)
+
+
+class LinearLR(LRScheduler):
+    """Scales the rate by a factor that moves from `start_factor` to `end_factor`."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        start_factor: float = 1 / 3,
+        end_factor: float = 1.0,
+        total_iters: int = 5,
+        *,
+        warmup_steps: int = 0,
+    ) -> None:
+        period = as_integer("total_iters", total_iters, least=1)
+        super().__init__(
+            optimizer,
+            _LINEAR,
+            period,
+            warmup_steps,
+            start_factor=start_factor,
+            end_factor=end_factor,
+        )
+
+
+class CosineAnnealingLR(LRScheduler):
+    """Lowers the rate to `eta_min` along half a cosine of `T_max` steps."""
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        T_max: int,  # noqa: N803
+        eta_min: float = 0.0,
+        *,
+        warmup_steps: int = 0,
+    ) -> None:
+        period = as_integer("T_max", T_max, least=1)
+        super().__init__(optimizer, _COSINE, period, warmup_steps, eta_min=eta_min)

@@ -1,0 +1,40 @@
+// A module's `penlight_module_info`, with all that it points to.
+#pragma once
+
+#include <deque>
+#include <string>
+#include <vector>
+
+#include "penlight.h"
+#include "runtime/module.h"
+
+namespace penlight::api {
+
+class Description {
+ public:
+  explicit Description(runtime::Module& module);
+  Description(const Description&) = delete;
+  Description& operator=(const Description&) = delete;
+
+  const penlight_module_info& info() const { return info_; }
+
+ private:
+  struct Entry {
+    formats::Input source;
+    Shape shape;
+    Shape maximum;
+    std::vector<const char*> symbols;
+    penlight_tensor_info info{};
+  };
+
+  const penlight_tensor_info* add(formats::Input source, uint32_t flags);
+
+  std::deque<Entry> entries_;
+  std::vector<const penlight_tensor_info*> inputs_;
+  std::vector<const penlight_tensor_info*> outputs_;
+  std::vector<const penlight_tensor_info*> weights_;
+  std::string training_work_;
+  penlight_module_info info_{};
+};
+
+}  // namespace penlight::api

@@ -1,0 +1,117 @@
+#include "api/module.h"
+
+#include "api/model.h"
+
+using namespace penlight;
+using namespace penlight::api;
+
+penlight_module::penlight_module(std::unique_ptr<runtime::Module> opened, bool can_train)
+    : file_name(opened->program().name),
+      trains(can_train),
+      description(*opened),
+      module(std::move(opened)) {}
+
+namespace penlight::api {
+
+Turn::Turn(penlight_module* handle)
+    : handle_(given(handle, "the module")),
+      cancellations_(handle_.cancellations),
+      lock_(handle_.turn) {
+  require(handle_.module != nullptr, ErrorCode::invalid_state, handle_.file_name,
+          ": the module is closed");
+  module().executor().cancellation = {&handle_.cancellations, cancellations_};
+}
+
+void Turn::report_memory(const runtime::Executable& executable, penlight_memory* memory) const {
+  if (memory == nullptr) return;
+  const runtime::MemoryUse use = module().memory_use(executable);
+  write_struct<penlight_memory>(
+      {0, use.mapped, use.weights, use.gradients, use.optimizer, use.activations, use.total()},
+      *memory);
+}
+
+void create_module(penlight_model* model, const penlight_module_options* options, bool trains,
+                   const ModuleMaker& make, penlight_module** module) {
+  const auto& program = given(model, "the model").program;
+  penlight_module*& result = given(module, "the result");
+  const penlight_module_options chosen = read_struct(options);
+  const char* method = chosen.method != nullptr ? chosen.method : "forward";
+  try {
+    result = new penlight_module(make(program, {method, chosen.threads, chosen.memory_budget}),
+                                 trains);
+  } catch (const Failure& failure) {
+    throw failure.within(program->name);
+  }
+}
+
+}  // namespace penlight::api
+
+penlight_status penlight_module_create(penlight_model* model,
+                                       const penlight_module_options* options,
+                                       penlight_module** module) {
+  return guarded([&] {
+    const auto make = [](const auto& program, const runtime::ModuleOptions& chosen) {
+      return std::make_unique<runtime::Module>(program, chosen);
+    };
+    create_module(model, options, /*trains=*/false, make, module);
+  });
+}
+
+void penlight_module_close(penlight_module* module) {
+  if (module == nullptr) return;
+  const std::lock_guard lock(module->turn);
+  module->module.reset();
+  module->outputs.clear();
+}
+
+void penlight_module_retain(penlight_module* module) { retain(module); }
+void penlight_module_release(penlight_module* module) { Release()(module); }
+
+void penlight_module_cancel(penlight_module* module) {
+  if (module != nullptr) ++module->cancellations;
+}
+
+const penlight_module_info* penlight_module_describe(const penlight_module* module) {
+  return module != nullptr ? &module->description.info() : nullptr;
+}
+
+penlight_status penlight_module_forward(penlight_module* module, const penlight_tensor* inputs,
+                                        size_t count, penlight_tensors** outputs) {
+  return guarded([&] {
+    const Turn turn(module);
+    turn.in_model([&] {
+      const runtime::Inputs views = turn.view(inputs, count);
+      runtime::Executable& executable = turn.module().prepare_forward(views);
+      turn.with_outputs(executable, outputs, [&](runtime::Outputs results) {
+        turn.module().forward(executable, views, results);
+      });
+    });
+  });
+}
+
+penlight_status penlight_module_prepare_forward(penlight_module* module,
+                                                const penlight_tensor* inputs, size_t count,
+                                                penlight_memory* memory) {
+  return guarded([&] {
+    const Turn turn(module);
+    turn.in_model([&] {
+      turn.report_memory(turn.module().prepare_forward(turn.view(inputs, count)), memory);
+    });
+  });
+}
+
+penlight_status penlight_module_set_profiler(penlight_module* module,
+                                             void (*report)(void*, const penlight_kernel_time*),
+                                             void* context) {
+  return guarded([&] {
+    const Turn turn(module);
+    runtime::Profiler& profiler = turn.module().executor().profiler;
+    profiler = nullptr;
+    if (report == nullptr) return;
+    profiler = [=](const plan::Step& step, int64_t start_ns, int64_t duration_ns) {
+      const penlight_kernel_time time{step.name, step.detail.c_str(), step.flops, start_ns,
+                                      duration_ns};
+      report(context, &time);
+    };
+  });
+}

@@ -1,0 +1,18 @@
+// The hashes that a checkpoint holds. They are part of its format, so they must never change.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "formats/program.h"
+#include "runtime/weights.h"
+
+namespace penlight::train {
+
+/// Of the tensors' names, types, shapes and elements, whatever their order in the list.
+std::string checksum(std::span<const core::NamedTensor> tensors);
+
+/// Of the method's operators, the shapes of its weights, and the elements of the frozen ones.
+std::string fingerprint(const formats::Method& method, const runtime::Weights& weights);
+
+}  // namespace penlight::train

@@ -1,0 +1,67 @@
+"""Runs the tools that these tests drive."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+DEV_BUILD = ROOT / "build" / "dev"
+
+
+def attempt(*command, **options):
+    words = [str(word) for word in command]
+    return subprocess.run(
+        words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False, **options
+    )
+
+
+def run(*command, **options):
+    result = attempt(*command, **options)
+    assert result.returncode == 0, result.stdout
+    return result.stdout
+
+
+def environment_without(*prefixes):
+    return {name: value for name, value in os.environ.items() if not name.startswith(prefixes)}
+
+
+def build(name, *arguments, targets=("all",), **options):
+    """Builds the project in build/NAME, where ccache can serve the objects of other builds."""
+    folder = ROOT / "build" / name
+    (folder / "CMakeCache.txt").unlink(missing_ok=True)
+    settings = [f"-DPENLIGHT_{option.upper()}={value}" for option, value in options.items()]
+    run("cmake", "-G", "Ninja", "-S", ROOT, "-B", folder, *arguments, *settings)
+    run("cmake", "--build", folder, "--target", *targets)
+    return folder
+
+
+def symbols(binary, *flags):
+    listing = run("nm", "--defined-only", "--demangle", "--format=just-symbols", *flags, binary)
+    return set(listing.splitlines())
+
+
+def exports(library):
+    return symbols(library, "--dynamic")
+
+
+def public_functions(*headers):
+    text = "".join((ROOT / "include" / header).read_text() for header in headers)
+    return set(re.findall(r"^PENLIGHT_API [^(]*?(penlight_\w+)\(", text, re.MULTILINE))
+
+
+INFERENCE_API = public_functions("penlight.h")
+TRAINING_API = public_functions("penlight/training.h")
+
+
+def foreign_libraries(binary):
+    """What the binary needs beyond the C library, and the folders that it would search."""
+    section = run("readelf", "--dynamic", binary)
+    names = re.findall(r"\((?:NEEDED|RPATH|RUNPATH)\).*\[(.*)\]", section)
+    assert "libc.so.6" in names
+    return {name for name in names if not re.match(r"lib(c|m|dl|pthread)\.so|ld-linux", name)}
+
+
+def segment_alignments(binary):
+    headers = run("readelf", "--program-headers", "--wide", binary).splitlines()
+    return {int(line.split()[-1], 16) for line in headers if line.split()[:1] == ["LOAD"]}
