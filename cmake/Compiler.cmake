@@ -31,11 +31,11 @@ function(penlight_optimize target level)
 endfunction()
 
 # Sets `variable` to the files that match the patterns, in sub-folders too. An inference-only
-# build leaves out every file with "training" in its name.
+# build leaves out every file with "training" in its name, and every folder of that name.
 function(penlight_glob variable)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
   if(NOT PENLIGHT_TRAINING)
-    list(FILTER files EXCLUDE REGEX "training[^/]*$")
+    list(FILTER files EXCLUDE REGEX "training[^/]*$|/training/[^/]*$")
   endif()
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
