@@ -1,4 +1,5 @@
 // A chain of elementwise functions and trailing reductions, run in one pass over memory.
+// On armv7, the vector unit takes subnormal numbers for zero.
 #pragma once
 
 #include <array>

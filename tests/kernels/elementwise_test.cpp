@@ -32,12 +32,22 @@ Operand mapped(Function function, DType result, Operands operands) {
   return run_guarded(*make_elementwise(writer.problem, 1), 1, operands).back();
 }
 
+/// Whether the hardware may take `x` for zero, as the vector unit of armv7 does with subnormals.
+bool is_flushed([[maybe_unused]] double x) {
+#if defined(__arm__)
+  return x != 0 && std::fabs(x) < std::numeric_limits<float>::min();
+#else
+  return false;
+#endif
+}
+
 /// The distance in units of the last place. Infinity, NaN and the sign of zero must be exact.
 double error_of(double found, double exact) {
   const auto nearest = static_cast<float>(exact);
   if (std::isnan(exact) || std::isnan(found)) {
     return std::isnan(exact) && std::isnan(found) ? 0 : kInfinity;
   }
+  if (is_flushed(exact) && found == 0) return 0;
   if (std::isinf(nearest)) return found == nearest ? 0 : kInfinity;
   if (exact == 0) return found == 0 && std::signbit(found) == std::signbit(exact) ? 0 : kInfinity;
   return std::fabs(found - exact) / std::ldexp(1.0, std::max(std::ilogb(exact), -126) - 23);
@@ -60,7 +70,7 @@ void expect_accurate(Function function, double allowed) {
   const Numbers y = mapped(function, float32, {input}).numbers();
   Numbers errors(x.size());
   for (size_t i = 0; i < x.size(); ++i) {
-    errors[i] = error_of(y[i], naive_function(function, x[i], 0, 0));
+    if (!is_flushed(x[i])) errors[i] = error_of(y[i], naive_function(function, x[i], 0, 0));
   }
   const auto worst = std::ranges::max_element(errors) - errors.begin();
   EXPECT_LE(errors[worst], allowed)
@@ -80,6 +90,14 @@ TEST(Elementwise, OtherFunctionsOfOneFloatAreCorrectlyRounded) {
   expect_accurate(sqrt, 0.5);
 }
 
+TEST(Elementwise, DivisionIsCorrectlyRounded) {
+  const Numbers a = whole_numbers(5000, -999, 999, 1);
+  const Numbers b = whole_numbers(5000, 1, 99, 2);
+  Numbers expected;
+  for (size_t i = 0; i < a.size(); ++i) expected.push_back(static_cast<float>(a[i] / b[i]));
+  EXPECT_TRUE(same(mapped(divide, float32, {{float32, a}, {float32, b}}).numbers(), expected));
+}
+
 TEST(Elementwise, FunctionsOfTwoFloatsTreatSpecialValuesAsC) {
   Numbers left;
   Numbers right;
@@ -94,6 +112,7 @@ TEST(Elementwise, FunctionsOfTwoFloatsTreatSpecialValuesAsC) {
     const DType result = function >= equal ? boolean : float32;
     const Numbers found = mapped(function, result, {{float32, left}, {float32, right}}).numbers();
     for (size_t i = 0; i < found.size(); ++i) {
+      if (is_flushed(left[i]) || is_flushed(right[i])) continue;
       // C leaves open which of two zeros is the larger.
       if ((function == maximum || function == minimum) && left[i] == 0 && right[i] == 0) continue;
       EXPECT_LE(error_of(found[i], naive_function(function, left[i], right[i], 0)),

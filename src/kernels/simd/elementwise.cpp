@@ -15,13 +15,9 @@ HWY_INLINE V truth(hn::Mask<Floats> mask) { return hn::IfThenElseZero(mask, spla
 HWY_INLINE V copy(V a) { return a; }
 HWY_INLINE V negate(V a) { return hn::Neg(a); }
 HWY_INLINE V absolute(V a) { return hn::Abs(a); }
-HWY_INLINE V sqrt(V a) { return hn::Sqrt(a); }
-HWY_INLINE V floor(V a) { return hn::Floor(a); }
-HWY_INLINE V round(V a) { return hn::Round(a); }
 HWY_INLINE V add(V a, V b) { return hn::Add(a, b); }
 HWY_INLINE V subtract(V a, V b) { return hn::Sub(a, b); }
 HWY_INLINE V multiply(V a, V b) { return hn::Mul(a, b); }
-HWY_INLINE V divide(V a, V b) { return hn::Div(a, b); }
 HWY_INLINE V copy_sign(V a, V b) { return hn::CopySign(a, b); }
 HWY_INLINE V equal(V a, V b) { return truth(hn::Eq(a, b)); }
 HWY_INLINE V not_equal(V a, V b) { return truth(hn::Not(hn::Eq(a, b))); }
@@ -42,6 +38,23 @@ HWY_INLINE V select_less_equal(V a, V b, V c, V d) { return hn::IfThenElse(hn::L
 HWY_INLINE V select_between(V a, V b, V c, V d, V e) {
   return hn::IfThenElse(hn::And(hn::Lt(a, b), hn::Lt(b, c)), d, e);
 }
+
+// The vector unit of armv7 only approximates these four; its scalar unit gets them right.
+#if HWY_ARCH_ARM_V7
+HWY_INLINE V each_lane(float (*function)(float), V a) {
+  for (int i = 0; i < kLanes; ++i) a.raw[i] = function(a.raw[i]);
+  return a;
+}
+HWY_INLINE V sqrt(V a) { return each_lane(sqrtf, a); }
+HWY_INLINE V floor(V a) { return each_lane(floorf, a); }
+HWY_INLINE V round(V a) { return each_lane(rintf, a); }
+HWY_INLINE V divide(V a, V b) { return V(a.raw / b.raw); }
+#else
+HWY_INLINE V sqrt(V a) { return hn::Sqrt(a); }
+HWY_INLINE V floor(V a) { return hn::Floor(a); }
+HWY_INLINE V round(V a) { return hn::Round(a); }
+HWY_INLINE V divide(V a, V b) { return hn::Div(a, b); }
+#endif
 
 // Which sources are scalars.
 constexpr unsigned kA = 1, kB = 2, kC = 4, kD = 8, kE = 16;
