@@ -51,7 +51,7 @@ def read_idx(path: Path, header_size: int) -> torch.Tensor:
 def accuracy_in_pytorch(net: nn.Module, data: Path) -> float:
     images = read_idx(data / "t10k-images-idx3-ubyte", 16).view(-1, 1, 28, 28) / 255
     labels = read_idx(data / "t10k-labels-idx1-ubyte", 8)
-    predictions = torch.cat([net.eval()(batch).argmax(1) for batch in images.split(500)])
+    predictions = torch.cat([net.eval()(batch).argmax(1) for batch in torch.split(images, 500)])
     return (predictions == labels).double().mean().item()
 
 

@@ -124,7 +124,7 @@ class Optimizer:
         self._handle.set_max_grad_norm(as_real("max_norm", max_norm))
 
     def step(self, gradients: Mapping[str, object] | None = None) -> None:
-        """Updates with `named_gradients()` or arrays by name; by default, with all that are kept."""
+        """Updates with `named_gradients()` or arrays by name; by default, all that are kept."""
         if gradients is None:
             self._handle.step_all()
             return

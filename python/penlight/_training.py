@@ -25,7 +25,7 @@ def _decode(stored: str) -> Any:
 
 
 def _encode(key: str, value: object) -> str:
-    """Other languages read extras as strings, so a string stays bare wherever that is unambiguous."""
+    """Other languages read extras as strings, so a string stays bare where that is unambiguous."""
     if isinstance(value, str) and value.isprintable() and _decode(value) == value:
         return value
     try:
@@ -110,7 +110,7 @@ class TrainingModule(Module):
         self._handle.zero_grad()
 
     def clip_grad_norm(self, max_norm: float) -> float:
-        """Scales the kept gradients down to this joint L2 norm, and gives their norm from before."""
+        """Scales the kept gradients down to this joint L2 norm, and gives their former norm."""
         return self._handle.clip_grad_norm(as_real("max_norm", max_norm))
 
     def save_checkpoint(

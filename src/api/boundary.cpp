@@ -35,9 +35,7 @@ penlight_status report(ErrorCode code, const char* message) {
 
 }  // namespace
 
-penlight_status report_exception() noexcept try {
-  throw;
-} catch (const Failure& failure) {
+penlight_status report_exception() noexcept try { throw; } catch (const Failure& failure) {
   return report(failure.code(), failure.what());
 } catch (const std::bad_alloc&) {
   return report(ErrorCode::out_of_memory, "out of memory");

@@ -32,10 +32,14 @@ Description::Description(runtime::Module& module)
     for (const int64_t size : weight.definition->value.shape()) source.dimensions.push_back({size});
     weights_.push_back(add(std::move(source), flags_of(weight)));
   }
-  info_ = {inputs_.size(),         inputs_.data(),
-           outputs_.size(),        outputs_.data(),
-           weights_.size(),        weights_.data(),
-           training_work_.c_str(), module.executor().threads(),
+  info_ = {inputs_.size(),
+           inputs_.data(),
+           outputs_.size(),
+           outputs_.data(),
+           weights_.size(),
+           weights_.data(),
+           training_work_.c_str(),
+           module.executor().threads(),
            kernels::instruction_set_name()};
 }
 

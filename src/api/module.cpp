@@ -37,8 +37,8 @@ void create_module(penlight_model* model, const penlight_module_options* options
   const penlight_module_options chosen = read_struct(options);
   const char* method = chosen.method != nullptr ? chosen.method : "forward";
   try {
-    result = new penlight_module(make(program, {method, chosen.threads, chosen.memory_budget}),
-                                 trains);
+    result =
+        new penlight_module(make(program, {method, chosen.threads, chosen.memory_budget}), trains);
   } catch (const Failure& failure) {
     throw failure.within(program->name);
   }

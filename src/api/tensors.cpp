@@ -7,7 +7,8 @@
 using namespace penlight;
 using namespace penlight::api;
 
-static_assert(static_cast<int>(DType::float64) == PENLIGHT_FLOAT64 && kMaxRank == PENLIGHT_MAX_RANK);
+static_assert(static_cast<int>(DType::float64) == PENLIGHT_FLOAT64 &&
+              kMaxRank == PENLIGHT_MAX_RANK);
 
 penlight_tensors::penlight_tensors(std::vector<core::NamedTensor> named)
     : tensors(std::move(named)) {

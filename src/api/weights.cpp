@@ -54,7 +54,8 @@ penlight_status penlight_module_load_weights(penlight_module* module, const penl
     const formats::TensorFile state = formats::read_tensors(file);
     const Turn turn(module);
     try {
-      turn.module().replace_weights(turn.module().weights().check_state_dict(state.tensors, strict));
+      turn.module().replace_weights(
+          turn.module().weights().check_state_dict(state.tensors, strict));
     } catch (const Failure& failure) {
       throw failure.within(file.name);
     }

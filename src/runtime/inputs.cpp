@@ -34,10 +34,11 @@ void check_fixed_sizes(const Input& expected, std::span<const int64_t> shape) {
     last_wrong = axis;
   }
   if (same_rank && wrong_count == 0) return;
-  const char* remedy = wrong_count == 1 && last_wrong == 0
-                           ? ". Its batch size was fixed at export: for other sizes, export it with "
-                             "penlight.export or with dynamic_shapes"
-                           : "";
+  const char* remedy =
+      wrong_count == 1 && last_wrong == 0
+          ? ". Its batch size was fixed at export: for other sizes, export it with "
+            "penlight.export or with dynamic_shapes"
+          : "";
   fail(kInvalid, "input '", expected.name, "' has shape ", shape, "; the model takes ",
        shape_text(expected), remedy);
 }

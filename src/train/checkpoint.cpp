@@ -68,7 +68,8 @@ void put_optimizer(TensorFile& file, const Optimizer& optimizer, const runtime::
   if (const auto& s = state.schedule) {
     put(file, "schedule/counts",
         ScheduleCounts{static_cast<int64_t>(s->curve), s->period, s->warmup_steps, state.position});
-    put(file, "schedule/factors", ScheduleRow{s->gamma, s->start_factor, s->end_factor, s->eta_min});
+    put(file, "schedule/factors",
+        ScheduleRow{s->gamma, s->start_factor, s->end_factor, s->eta_min});
   }
 }
 
@@ -123,7 +124,8 @@ void read_schedule(const Reader& reader, OptimizerState& state) {
   const auto [gamma, start, end, eta_min] = reader.row<ScheduleRow>("schedule/factors");
   require(curve >= 0 && curve <= static_cast<int64_t>(Schedule::Curve::cosine), kBadFile,
           "the schedule's curve is unknown");
-  state.schedule = {static_cast<Schedule::Curve>(curve), period, warmup, gamma, start, end, eta_min};
+  state.schedule = {
+      static_cast<Schedule::Curve>(curve), period, warmup, gamma, start, end, eta_min};
   state.schedule->check();
   state.position = checked_count(position);
 }

@@ -200,7 +200,8 @@ const std::string& TrainingModule::fingerprint() {
 
 runtime::MemoryUse TrainingModule::memory_use(const Executable& executable) const {
   runtime::MemoryUse use = Module::memory_use(executable);
-  for (const KeptGradient& kept : kept_) use.gradients += kept.memory ? kept.memory->byte_size() : 0;
+  for (const KeptGradient& kept : kept_)
+    use.gradients += kept.memory ? kept.memory->byte_size() : 0;
   for (const core::Tensor& gradient : executable.results) use.gradients += gradient.byte_size();
   for (const Optimizer& optimizer : optimizers_) use.optimizer += optimizer.state_bytes();
   return use;

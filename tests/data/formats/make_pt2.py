@@ -77,9 +77,7 @@ def write_programs():
         dynamic_shapes=({0: batch}, [{0: 2 * batch}, {0: batch + 1}], None, {0: batch}),
     )
     (HERE / "features.pt2").write_bytes(archive(features))
-    (HERE / "features_deflated.pt2").write_bytes(
-        archive(features, zipfile.ZIP_DEFLATED)
-    )
+    (HERE / "features_deflated.pt2").write_bytes(archive(features, zipfile.ZIP_DEFLATED))
     counter = torch.export.export(Counter(), (torch.ones(2),)).run_decompositions()
     (HERE / "functional.pt2").write_bytes(archive(counter, zipfile.ZIP_DEFLATED))
 
