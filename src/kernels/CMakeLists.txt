@@ -15,6 +15,7 @@ function(penlight_kernel_set name feature)
     PENLIGHT_KERNEL_SET=${name} HWY_HEADER_ONLY HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
   target_compile_options(${target} PRIVATE -fno-math-errno ${ARGN})
   penlight_optimize(${target} -O3)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
 
   string(TOUPPER ${name} upper_name)
   target_sources(penlight_kernels PRIVATE $<TARGET_OBJECTS:${target}>)

@@ -5,7 +5,8 @@ conda_install() {
   local prefix=$1 IFS=';'
   shift
   need cmake:cmake
-  cmake -DPREFIX="$prefix" -DPACKAGES="$*" -P "$root/cmake/Conda.cmake" >&2
+  # Python compiles the few modules that it imports sooner than the installer compiles them all.
+  MAMBA_COMPILE_PYC=false cmake -DPREFIX="$prefix" -DPACKAGES="$*" -P "$root/cmake/Conda.cmake" >&2
 }
 
 create_environment() {
@@ -13,7 +14,8 @@ create_environment() {
   say "installing PyTorch and the other Python packages into .dev/env (about 2 GB)"
   read -r -d '' -a packages < <(grep -v '^#' "$root/tools/conda-packages.txt") || true
   conda_install "$state/env" "${packages[@]}"
-  quietly "$state/env/bin/python" -m pip install --requirement "$root/tools/pip-packages.txt"
+  quietly "$state/env/bin/python" -m pip install --no-compile \
+    --requirement "$root/tools/pip-packages.txt"
 }
 
 # Puts the environment first on PATH. PENLIGHT_ENV names one to use instead of .dev/env.
