@@ -24,6 +24,9 @@ enum class ErrorCode : uint8_t {
   internal,
 };
 
+/// The commonest code, for short.
+inline constexpr ErrorCode kInvalid = ErrorCode::invalid_argument;
+
 /// Named apart from the public `penlight::Error`, which a program may link beside it.
 class Failure : public std::exception {
  public:

@@ -11,8 +11,6 @@ namespace {
 using formats::Dimension;
 using formats::Input;
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_argument;
-
 /// "[batch, 1, 28, 28]"
 std::string shape_text(const Input& input) {
   std::string words;

@@ -11,8 +11,6 @@ namespace {
 using core::NamedTensor;
 using core::Tensor;
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_argument;
-
 /// For each variable of the body, whether a convolution takes it as its filter.
 std::vector<bool> find_filters(const formats::Body& body) {
   std::vector<bool> filters(body.variable_count);

@@ -14,8 +14,6 @@ using runtime::Recording;
 
 namespace {
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_argument;
-
 [[noreturn]] void refuse_absent(const runtime::Weight& weight) {
   fail(ErrorCode::invalid_state, "'", weight.name(), "' has no gradient: ",
        weight.trainable ? "call forward_backward first; step keeps none" : "it is not trainable");

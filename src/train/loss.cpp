@@ -12,8 +12,6 @@ using formats::Dimension;
 using formats::Input;
 using graph::Value;
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_argument;
-
 bool takes_labels(Loss loss) { return loss == Loss::cross_entropy || loss == Loss::nll; }
 
 /// As in PyTorch, classes follow the batch.

@@ -8,12 +8,6 @@ namespace penlight::train {
 
 using namespace graph;
 
-namespace {
-
-constexpr ErrorCode kInvalid = ErrorCode::invalid_argument;
-
-}  // namespace
-
 Optimizer::Optimizer(Algorithm algorithm, const runtime::Weights& weights,
                      runtime::PlanCache& plans)
     : algorithm_(algorithm),

@@ -3,8 +3,6 @@
 namespace penlight::train {
 namespace {
 
-constexpr ErrorCode kInvalid = ErrorCode::invalid_argument;
-
 void check_beta(const char* name, double value) {
   require(value >= 0 && value < 1, kInvalid, name, " is ", value, "; it must be in [0, 1)");
 }

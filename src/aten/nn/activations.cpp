@@ -96,7 +96,7 @@ Value log_softmax_backward(Value dy, Value y, int64_t axis) {
   return dy - exp(y) * sum(dy, {axis});
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kActivationRows[] = {
     op<relu>("relu(self)"),
     op<relu6>("relu6(self)"),
     op<hardtanh>("hardtanh(self, min_val=-1, max_val=1)"),
@@ -134,6 +134,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table activation_operators() { return kRows; }
+Table activation_operators() { return kActivationRows; }
 
 }  // namespace penlight::aten::nn

@@ -45,13 +45,13 @@ Value attention(Context& context, Value query, Value key, Value value, Value mas
   return where(blind, 0, attend(where(blind, 0, bias)));
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kAttentionRows[] = {
     op<attention>("scaled_dot_product_attention(query, key, value, attn_mask=None, dropout_p=0.0, "
                   "is_causal=False, scale=None, enable_gqa=False)"),
 };
 
 }  // namespace
 
-Table attention_operators() { return kRows; }
+Table attention_operators() { return kAttentionRows; }
 
 }  // namespace penlight::aten::nn

@@ -137,7 +137,7 @@ Value multilabel_margin_loss(Value scores, Value target, int64_t reduction) {
   return multilabel_margin_with_marks(scores, target, reduction)[0];
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kClassificationRows[] = {
     op<cross_entropy>("cross_entropy_loss(self, target, weight=None, reduction=1, "
                       "ignore_index=-100, label_smoothing=0.0)"),
     op<nll>("nll_loss|nll_loss2d|nll_loss_nd(self, target, weight=None, reduction=1, "
@@ -154,7 +154,7 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table classification_operators() { return kRows; }
+Table classification_operators() { return kClassificationRows; }
 
 }  // namespace nn
 

@@ -179,7 +179,7 @@ Values convolution_backward(Value output_gradient, Value x, Value weight,
           sum_to(dy, {dy.size(-1)})};
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kConvolutionRows[] = {
     op<convolve>("conv1d|conv2d|conv3d(input, weight, bias=None, stride=[1], padding=[0], "
                  "dilation=[1], groups=1)"),
     op<convolve_named_padding>("conv1d.padding|conv2d.padding|conv3d.padding(input, weight, "
@@ -196,6 +196,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table convolution_operators() { return kRows; }
+Table convolution_operators() { return kConvolutionRows; }
 
 }  // namespace penlight::aten::nn

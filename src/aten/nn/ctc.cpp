@@ -92,7 +92,7 @@ Value ctc_loss_of_fixed_lengths(Context& context, Value scores, Value targets,
                   blank, reduction, zero_infinity);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kCtcRows[] = {
     op<ctc_loss>("ctc_loss.Tensor(log_probs, targets, input_lengths, target_lengths, blank=0, "
                  "reduction=1, zero_infinity=False)"),
     op<ctc_loss_of_fixed_lengths>("ctc_loss.IntList(log_probs, targets, input_lengths, "
@@ -101,6 +101,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table ctc_operators() { return kRows; }
+Table ctc_operators() { return kCtcRows; }
 
 }  // namespace penlight::aten::nn

@@ -69,7 +69,7 @@ Value hinge_embedding_loss(Value distance, Value target, double margin, int64_t 
                      reduction);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kDistanceRows[] = {
     op<pairwise_distance>("pairwise_distance(x1, x2, p=2.0, eps=1e-06, keepdim=False)"),
     op<cross_distances>("cdist(x1, x2, p=2.0, compute_mode=None)"),
     op<cross_distances>("_cdist_forward(x1, x2, p, compute_mode?)"),
@@ -85,6 +85,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table distance_operators() { return kRows; }
+Table distance_operators() { return kDistanceRows; }
 
 }  // namespace penlight::aten::nn

@@ -56,7 +56,7 @@ Value dropout_backward(Value dy, Value survivors, double scale) {
   return where(survivors, dy * scale, 0);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kDropoutRows[] = {
     op<dropout>("dropout(input, p, train)"),
     op<native_dropout>("native_dropout(input, p, train?)"),
     op<feature_dropout>("feature_dropout(input, p, train)"),
@@ -71,6 +71,6 @@ Value dropout(Context& context, Value x, double p, bool train) {
   return native_dropout(context, x, p, train)[0];
 }
 
-Table dropout_operators() { return kRows; }
+Table dropout_operators() { return kDropoutRows; }
 
 }  // namespace penlight::aten::nn

@@ -91,7 +91,7 @@ Value one_hot(Context& context, Value labels, int64_t classes) {
   return cast(equal(column, iota(labels.graph(), classes)), DType::int64);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kEmbeddingRows[] = {
     op<embedding>(
         "embedding(weight, indices, padding_idx=-1, scale_grad_by_freq=False, sparse=False)"),
     op<embedding_backward>("embedding_dense_backward(grad_output, indices, num_weights, "
@@ -105,6 +105,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table embedding_operators() { return kRows; }
+Table embedding_operators() { return kEmbeddingRows; }
 
 }  // namespace penlight::aten::nn

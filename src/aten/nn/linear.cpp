@@ -25,7 +25,7 @@ Value weight_norm(Value direction, Value length, int64_t axis) {
   return weight_norm_with_norm(direction, length, axis)[0];
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kLinearRows[] = {
     op<linear>("linear(input, weight, bias=None)"),
     op<bilinear>("bilinear(input1, input2, weight, bias=None)"),
     op<weight_norm>("_weight_norm(v, g, dim=0)"),
@@ -34,6 +34,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table linear_operators() { return kRows; }
+Table linear_operators() { return kLinearRows; }
 
 }  // namespace penlight::aten::nn

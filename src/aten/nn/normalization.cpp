@@ -198,7 +198,7 @@ Values group_norm_backward(Value dy, Value x, Value centre, Value scale, Value w
           sum_per_channel(dy)};
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kNormalizationRows[] = {
     op<channel_norm<false>>("batch_norm(input, weight?, bias?, running_mean!, running_var!, "
                             "training, momentum, eps, cudnn_enabled)"),
     op<channel_norm<true>>("instance_norm(input, weight?, bias?, running_mean!, running_var!, "
@@ -229,6 +229,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table normalization_operators() { return kRows; }
+Table normalization_operators() { return kNormalizationRows; }
 
 }  // namespace penlight::aten::nn

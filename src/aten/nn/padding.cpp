@@ -74,7 +74,7 @@ Value pad(Value x, const Ints& amounts, std::string_view mode, std::optional<dou
   return pad_border<Border::circular>(x, amounts);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kPaddingRows[] = {
     op<pad>("pad(self, pad, mode='constant', value=None)"),
     op<pad_constant>("constant_pad_nd(self, pad, value=0)"),
     op<pad_border<Border::reflect>>(
@@ -86,6 +86,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table padding_operators() { return kRows; }
+Table padding_operators() { return kPaddingRows; }
 
 }  // namespace penlight::aten::nn

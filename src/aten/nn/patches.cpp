@@ -74,7 +74,7 @@ Value columns_to_image(Value x, const Ints& image, const Ints& size, const Ints&
   return x;
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kPatchRows[] = {
     op<pixel_shuffle>("pixel_shuffle(self, upscale_factor)"),
     op<pixel_unshuffle>("pixel_unshuffle(self, downscale_factor)"),
     op<channel_shuffle>("channel_shuffle|native_channel_shuffle(self, groups)"),
@@ -84,6 +84,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table patch_operators() { return kRows; }
+Table patch_operators() { return kPatchRows; }
 
 }  // namespace penlight::aten::nn

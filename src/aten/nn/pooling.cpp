@@ -236,7 +236,7 @@ Values adaptive_max_pool(Value x, const Ints& size) {
   return {channels_first(found.values, x), channels_first(indices, x)};
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kPoolingRows[] = {
     op<max_pool_values<1>>(
         "max_pool1d(self, kernel_size, stride=[], padding=[0], dilation=[1], ceil_mode=False)"),
     op<max_pool_values<2>>(
@@ -272,6 +272,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table pooling_operators() { return kRows; }
+Table pooling_operators() { return kPoolingRows; }
 
 }  // namespace penlight::aten::nn

@@ -131,7 +131,7 @@ Values single_step(Value x, const State& state, Value input_weight, Value hidden
   return advance(kCell, layer, linear(x, input_weight, input_bias), as_list(state));
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kRecurrentRows[] = {
     op<recurrent<lstm_step, Values>>("lstm.input(input, hx, params, has_biases, num_layers, "
                                      "dropout, train, bidirectional, batch_first)"),
     op<recurrent<gru_step, Value>>("gru.input(input, hx, params, has_biases, num_layers, dropout, "
@@ -152,6 +152,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table recurrent_operators() { return kRows; }
+Table recurrent_operators() { return kRecurrentRows; }
 
 }  // namespace penlight::aten::nn

@@ -70,7 +70,7 @@ Value poisson_loss(Value x, Value target, bool is_log_input, bool is_full, doubl
   return reduce_loss(losses, reduction);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kRegressionRows[] = {
     op<squared_error>("mse_loss(self, target, reduction=1)"),
     op<absolute_error>("l1_loss(self, target, reduction=1)"),
     op<smooth_l1_loss>("smooth_l1_loss(self, target, reduction=1, beta=1.0)"),
@@ -93,7 +93,7 @@ Value matching(Value target, Value prediction) {
 
 }  // namespace
 
-Table regression_operators() { return kRows; }
+Table regression_operators() { return kRegressionRows; }
 
 }  // namespace nn
 

@@ -130,7 +130,7 @@ Value pick_2d(Value x, const Ints& size, std::optional<double> height,
   return blend_2d<Filter::nearest>(x, size, false, height, width);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kResizingRows[] = {
     op<pick<Filter::nearest>>("upsample_nearest1d.vec|upsample_nearest2d.vec|upsample_nearest3d."
                               "vec(input, output_size?, scale_factors?)"),
     op<pick<Filter::nearest_exact>>(
@@ -157,6 +157,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table resizing_operators() { return kRows; }
+Table resizing_operators() { return kResizingRows; }
 
 }  // namespace penlight::aten::nn

@@ -119,7 +119,7 @@ Value affine_grid(Value theta, const Ints& size, bool align_corners) {
   return regroup(matmul(concatenate(columns, 1), transposed(theta)), 1, 1, spatial);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kSamplingRows[] = {
     op<grid_sample>("grid_sampler|grid_sampler_2d|grid_sampler_3d(input, grid, interpolation_mode, "
                     "padding_mode, align_corners)"),
     op<affine_grid>("affine_grid_generator(theta, size, align_corners)"),
@@ -127,6 +127,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table sampling_operators() { return kRows; }
+Table sampling_operators() { return kSamplingRows; }
 
 }  // namespace penlight::aten::nn

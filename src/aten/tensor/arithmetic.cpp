@@ -126,7 +126,7 @@ Value bitwise_not(Value x) {
   return apply(Function::bitwise_xor, x, integer(x.graph(), -1, x.dtype()));
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kArithmeticRows[] = {
     op<add>("add(self, other, alpha=1)"),
     op<subtract>("sub|subtract(self, other, alpha=1)"),
     op<subtract_from>("rsub(self, other, alpha=1)"),
@@ -165,6 +165,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table arithmetic_operators() { return kRows; }
+Table arithmetic_operators() { return kArithmeticRows; }
 
 }  // namespace penlight::aten

@@ -49,7 +49,7 @@ Value masked_fill(Value x, Value mask, Value value) {
   return where(truth(mask), cast(value, x.dtype()), x);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kComparisonRows[] = {
     op<compare<Function::equal>>("eq(self, other)"),
     op<compare<Function::not_equal>>("ne|not_equal(self, other)"),
     op<compare<Function::less>>("lt|less(self, other)"),
@@ -77,6 +77,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table comparison_operators() { return kRows; }
+Table comparison_operators() { return kComparisonRows; }
 
 }  // namespace penlight::aten

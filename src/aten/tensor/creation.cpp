@@ -133,7 +133,7 @@ Value copy(Value x, Value source) {
 
 constexpr Aliasing kCast = Aliasing::view_if_unchanged;
 
-constexpr Operator kRows[] = {
+constexpr Operator kCreationRows[] = {
     op<filled>("full(size, fill_value, dtype=None)"),
     op<filled_like>("full_like(self, fill_value, dtype=None)"),
     op<new_filled>("new_full(self, size, fill_value, dtype=None)"),
@@ -170,6 +170,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table creation_operators() { return kRows; }
+Table creation_operators() { return kCreationRows; }
 
 }  // namespace penlight::aten

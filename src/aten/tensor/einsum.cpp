@@ -136,12 +136,12 @@ Value einsum(std::string_view text, Values operands) {
   return cast(drop_axes(sum(result, summed), summed), dtype);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kEinsumRows[] = {
     op<einsum>("einsum(equation, tensors, path=None)"),
 };
 
 }  // namespace
 
-Table einsum_operators() { return kRows; }
+Table einsum_operators() { return kEinsumRows; }
 
 }  // namespace penlight::aten

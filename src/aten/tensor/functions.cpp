@@ -119,7 +119,7 @@ Value round_to(Value x, int64_t decimals) {
                       : apply(Function::round, x / scale) * scale;
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kFunctionRows[] = {
     op<unary<Function::sqrt>>("sqrt(self)"),
     op<inverse_root>("rsqrt(self)"),
     op<unary<Function::exp>>("exp(self)"),
@@ -166,6 +166,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table function_operators() { return kRows; }
+Table function_operators() { return kFunctionRows; }
 
 }  // namespace penlight::aten

@@ -40,7 +40,7 @@ Value take_along(Context& context, Value x, Value indices, std::optional<int64_t
                 wrapped_indices(context, indices, x.size(*axis)));
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kIndexingRows[] = {
     op<index>("index.Tensor|_unsafe_index(self, indices?)"),
     op<index_select>("index_select(self, dim, index)"),
     op<gather_elements>("gather(self, dim, index, sparse_grad=False)"),
@@ -50,6 +50,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table indexing_operators() { return kRows; }
+Table indexing_operators() { return kIndexingRows; }
 
 }  // namespace penlight::aten

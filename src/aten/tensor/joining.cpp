@@ -71,7 +71,7 @@ Value block_diagonal(Values blocks) {
   return concatenate(blocks, 0);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kJoiningRows[] = {
     op<join>("cat|concat|concatenate(tensors, dim=0)"),
     op<stack>("stack(tensors, dim=0)"),
     op<join_horizontally>("hstack(tensors)"),
@@ -89,6 +89,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table joining_operators() { return kRows; }
+Table joining_operators() { return kJoiningRows; }
 
 }  // namespace penlight::aten

@@ -126,7 +126,7 @@ void assert_true(Context& context, Value condition, std::string_view message) {
 /// For what only informs PyTorch's compilers.
 void ignore() {}
 
-constexpr Operator kRows[] = {
+constexpr Operator kNumberRows[] = {
     op<size_along>("sym_size.int(self, dim)"),
     op<size_of>("sym_numel(self)"),
     op<item>("item|_local_scalar_dense(self)"),
@@ -165,6 +165,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table number_operators() { return kRows; }
+Table number_operators() { return kNumberRows; }
 
 }  // namespace penlight::aten

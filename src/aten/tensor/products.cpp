@@ -106,7 +106,7 @@ Value matrix_power(Value x, int64_t exponent) {
   return exponent % 2 == 0 ? even : matrix_product(even, x);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kProductRows[] = {
     op<matrix_product>("matmul|linalg_matmul|vdot(self, other)"),
     op<matrix_product>("mm.default|bmm.default(self, mat2)"),
     op<matrix_product>("mv(self, vec)"),
@@ -129,6 +129,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table product_operators() { return kRows; }
+Table product_operators() { return kProductRows; }
 
 }  // namespace penlight::aten

@@ -113,7 +113,7 @@ Value multinomial(Context& context, Value weights, int64_t count, bool replaceme
                      : slice(argsort(waits, -1, false), -1, 0, count);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kRandomRows[] = {
     op<draw>("rand(size, dtype=None)"),
     op<draw_normal>("randn(size, dtype=None)"),
     op<draw_like<draw>>("rand_like(self, dtype=None)"),
@@ -138,6 +138,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table random_operators() { return kRows; }
+Table random_operators() { return kRandomRows; }
 
 }  // namespace penlight::aten

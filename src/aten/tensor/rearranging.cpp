@@ -125,7 +125,7 @@ Value to_or_from_diagonal(Value x, int64_t offset) {
   return x.rank() == 1 ? flat_diagonal(x, offset) : diagonal(x, offset, 0, 1);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kRearrangingRows[] = {
     op<flip_axes>("flip(self, dims)"),
     op<flip_rows>("flipud(self)"),
     op<flip_columns>("fliplr(self)"),
@@ -147,6 +147,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table rearranging_operators() { return kRows; }
+Table rearranging_operators() { return kRearrangingRows; }
 
 }  // namespace penlight::aten

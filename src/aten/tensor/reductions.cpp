@@ -149,7 +149,7 @@ Value trace(Value x) { return total(diagonal(x, 0, 0, 1), {}, false, {}); }
 constexpr Reduction kMax = Reduction::maximum;
 constexpr Reduction kMin = Reduction::minimum;
 
-constexpr Operator kRows[] = {
+constexpr Operator kReductionRows[] = {
     op<of_all<total>>("sum.default(self, dtype=None)"),
     op<total>("sum.dim_IntList(self, dim?, keepdim=False, dtype=None)"),
     op<sum_to>("sum_to_size(self, size)"),
@@ -199,6 +199,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table reduction_operators() { return kRows; }
+Table reduction_operators() { return kReductionRows; }
 
 }  // namespace penlight::aten

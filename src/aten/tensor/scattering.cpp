@@ -163,7 +163,7 @@ Value index_put(Context& context, Value x, const Values& subscripts, Value value
       put_slices(target.table, target.axis, target.positions, values, accumulate ? "sum" : ""));
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kScatteringRows[] = {
     op<scatter_or_reduce>("scatter.src|scatter.reduce(self, dim, index, src, reduce=None)"),
     op<scatter_or_reduce>(
         "scatter.value|scatter.value_reduce(self, dim, index, value, reduce=None)"),
@@ -180,6 +180,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table scattering_operators() { return kRows; }
+Table scattering_operators() { return kScatteringRows; }
 
 }  // namespace penlight::aten

@@ -80,7 +80,7 @@ Value vandermonde(Value x, std::optional<int64_t> columns) {
   return scan(where(positions(x.graph(), line, 0) > 0, x, 1), -1, Reduction::product);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kSequenceRows[] = {
     op<running<Reduction::sum>>("cumsum(self, dim, dtype=None)"),
     op<running<Reduction::product>>("cumprod(self, dim, dtype=None)"),
     op<running_extreme<Reduction::maximum>>("cummax(self, dim)"),
@@ -96,6 +96,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table sequence_operators() { return kRows; }
+Table sequence_operators() { return kSequenceRows; }
 
 }  // namespace penlight::aten

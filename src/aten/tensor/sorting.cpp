@@ -139,7 +139,7 @@ Value histogram(Value x, int64_t bins, double from, double to) {
                  scalar(x.graph(), 1), Reduction::sum);
 }
 
-constexpr Operator kRows[] = {
+constexpr Operator kSortingRows[] = {
     op<sort>("sort.default(self, dim=-1, descending=False)"),
     op<stable_sort>("sort.stable(self, stable?, dim=-1, descending=False)"),
     op<order_of>("argsort.default(self, dim=-1, descending=False)"),
@@ -162,6 +162,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table sorting_operators() { return kRows; }
+Table sorting_operators() { return kSortingRows; }
 
 }  // namespace penlight::aten

@@ -193,7 +193,7 @@ Value with_view(Value x, Value elements, Parameters... parameters) {
 constexpr Aliasing kView = Aliasing::view;
 constexpr Aliasing kReshape = Aliasing::view_if_possible;
 
-constexpr Operator kRows[] = {
+constexpr Operator kViewRows[] = {
     op<same>("alias|lift_fresh|positive|real|conj|conj_physical|resolve_conj|resolve_neg(self)",
              kView),
     op<same>("detach(self)", Aliasing::detached),
@@ -250,6 +250,6 @@ constexpr Operator kRows[] = {
 
 }  // namespace
 
-Table view_operators() { return kRows; }
+Table view_operators() { return kViewRows; }
 
 }  // namespace penlight::aten
