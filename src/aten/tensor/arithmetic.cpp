@@ -64,7 +64,7 @@ Value raise(Value base, Value exponent) {
 Value float_power(Value base, Value exponent) { return raise(floating(base), exponent); }
 Value load_exponent(Value x, Value exponent) { return floating(x) * power(2, floating(exponent)); }
 
-Value add_product(Value x, Value a, Value b, Value factor) {
+Value add_elementwise_product(Value x, Value a, Value b, Value factor) {
   return add(x, multiply(a, b), factor);
 }
 Value add_quotient(Value x, Value a, Value b, Value factor) {
@@ -143,7 +143,7 @@ constexpr Operator kArithmeticRows[] = {
     op<sign>("sign|sgn(self)"),
     op<square>("square(self)"),
     op<reciprocal>("reciprocal(self)"),
-    op<add_product>("addcmul(self, tensor1, tensor2, value=1)"),
+    op<add_elementwise_product>("addcmul(self, tensor1, tensor2, value=1)"),
     op<add_quotient>("addcdiv(self, tensor1, tensor2, value=1)"),
     op<lerp>("lerp(self, end, weight)"),
     op<binary<Function::maximum>>("maximum|max.other(self, other)"),

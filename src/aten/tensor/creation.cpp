@@ -24,7 +24,7 @@ Value new_filled(Value x, const Shape& shape, Value value, OptionalType dtype) {
 }
 
 template <int kValue>
-Value uniform(Context& context, const Shape& shape, OptionalType dtype) {
+Value filled_with(Context& context, const Shape& shape, OptionalType dtype) {
   return filled(shape, scalar(context.graph(), kValue), dtype);
 }
 
@@ -40,7 +40,7 @@ Value new_uniform(Value x, const Shape& shape, OptionalType dtype) {
 
 Value empty_strided(Context& context, const Shape& shape, const Ints& /*strides*/,
                     OptionalType dtype) {
-  return uniform<0>(context, shape, dtype);
+  return filled_with<0>(context, shape, dtype);
 }
 
 Value new_empty_strided(Value x, const Shape& shape, const Ints& /*strides*/, OptionalType dtype) {
@@ -121,7 +121,7 @@ Value square_eye(Context& context, int64_t size, OptionalType dtype) {
   return eye(context, size, size, dtype);
 }
 
-Value same(Value x) { return x; }
+Value copy_of(Value x) { return x; }
 Value to_type(Value x, OptionalType dtype) { return cast(x, dtype.value_or(x.dtype())); }
 Value to_device(Value x, Value /*device*/, DType dtype) { return cast(x, dtype); }
 Value to_type_of(Value x, Value other) { return cast(x, other.dtype()); }
@@ -137,8 +137,8 @@ constexpr Operator kCreationRows[] = {
     op<filled>("full(size, fill_value, dtype=None)"),
     op<filled_like>("full_like(self, fill_value, dtype=None)"),
     op<new_filled>("new_full(self, size, fill_value, dtype=None)"),
-    op<uniform<0>>("zeros|empty(size, dtype=None)"),
-    op<uniform<1>>("ones(size, dtype=None)"),
+    op<filled_with<0>>("zeros|empty(size, dtype=None)"),
+    op<filled_with<1>>("ones(size, dtype=None)"),
     op<uniform_like<0>>("zeros_like|empty_like(self, dtype=None)"),
     op<uniform_like<1>>("ones_like(self, dtype=None)"),
     op<new_uniform<0>>("new_zeros|new_empty(self, size, dtype=None)"),
@@ -156,7 +156,7 @@ constexpr Operator kCreationRows[] = {
     op<logspace>("logspace(start, end, steps, base=10.0, dtype=None)"),
     op<square_eye>("eye.default(n, dtype=None)"),
     op<eye>("eye.m(n, m, dtype=None)"),
-    op<same>("clone|contiguous(self)"),
+    op<copy_of>("clone|contiguous(self)"),
     op<copy>("copy(self, src)"),
     op<to_type>("_to_copy(self, dtype=None)"),
     op<to_type>("to.dtype(self, dtype, non_blocking=False, copy=False)", kCast),

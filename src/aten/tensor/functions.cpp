@@ -17,13 +17,13 @@ Value unary(Value x) {
 }
 
 template <Function kFunction>
-Value binary(Value a, Value b) {
+Value real_binary(Value a, Value b) {
   return apply(kFunction, floating(a), floating(b));
 }
 
 constexpr auto log1p = unary<Function::log1p>;
 constexpr auto expm1 = unary<Function::expm1>;
-constexpr auto atan2 = binary<Function::atan2>;
+constexpr auto atan2 = real_binary<Function::atan2>;
 
 Value inverse_root(Value x) { return rsqrt(floating(x)); }
 Value exp2(Value x) { return power(2, floating(x)); }
@@ -152,7 +152,7 @@ constexpr Operator kFunctionRows[] = {
     op<acosh>("acosh|arccosh(self)"),
     op<atanh>("atanh|arctanh(self)"),
     op<hypot>("hypot(self, other)"),
-    op<binary<Function::copy_sign>>("copysign(self, other)"),
+    op<real_binary<Function::copy_sign>>("copysign(self, other)"),
     op<log_add_exp>("logaddexp(self, other)"),
     op<log_add_exp2>("logaddexp2(self, other)"),
     op<times_logarithm<Function::log>>("xlogy|special_xlogy(self, other)"),

@@ -7,6 +7,8 @@
 #include "aten/tensor/tables.h"
 
 namespace penlight::aten {
+// Apart from the tensor operators, many of which have the same names.
+namespace numbers {
 namespace {
 
 Value size_along(Value x, int64_t axis) { return integer(x.graph(), x.size(axis)); }
@@ -164,7 +166,8 @@ constexpr Operator kNumberRows[] = {
 };
 
 }  // namespace
+}  // namespace numbers
 
-Table number_operators() { return kNumberRows; }
+Table number_operators() { return numbers::kNumberRows; }
 
 }  // namespace penlight::aten

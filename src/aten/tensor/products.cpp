@@ -9,18 +9,18 @@ namespace penlight::aten {
 namespace {
 
 /// beta x + alpha product. With a beta of zero, not even a NaN in x counts.
-Value blend(Value x, Value product, double beta, double alpha) {
+Value scaled_sum(Value x, Value product, double beta, double alpha) {
   if (alpha != 1) product = product * alpha;
   if (beta == 0) return product;
   return product + (beta == 1 ? x : x * beta);
 }
 
 Value add_product(Value x, Value a, Value b, double beta, double alpha) {
-  return blend(x, matrix_product(a, b), beta, alpha);
+  return scaled_sum(x, matrix_product(a, b), beta, alpha);
 }
 
 Value add_products(Value x, Value a, Value b, double beta, double alpha) {
-  return blend(x, squeeze(sum(matrix_product(a, b), {0}), 0), beta, alpha);
+  return scaled_sum(x, squeeze(sum(matrix_product(a, b), {0}), 0), beta, alpha);
 }
 
 Value outer(Value a, Value b) {
@@ -29,7 +29,7 @@ Value outer(Value a, Value b) {
 }
 
 Value add_outer(Value x, Value a, Value b, double beta, double alpha) {
-  return blend(x, outer(a, b), beta, alpha);
+  return scaled_sum(x, outer(a, b), beta, alpha);
 }
 
 Value dot_along(Value a, Value b, int64_t axis) { return squeeze(sum(a * b, {axis}), axis); }

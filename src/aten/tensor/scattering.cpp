@@ -120,7 +120,7 @@ Value put(Context& context, Value x, Value indices, Value source, bool accumulat
 
 /// Slices of the source along the axis, in order, at the places where a flat mask is set; the
 /// others are arbitrary. The mask must have from `fewest` places to as many as there are slices.
-Value spread(Context& context, Value source, int64_t axis, Value mask, int64_t fewest) {
+Value spread_by_mask(Context& context, Value source, int64_t axis, Value mask, int64_t fewest) {
   const int64_t count = source.size(axis);
   context.guard(check(
       sum(wide(mask)),
@@ -133,8 +133,9 @@ Value spread(Context& context, Value source, int64_t axis, Value mask, int64_t f
 Value masked_scatter(Context& context, Value x, Value mask, Value source) {
   const Shape shape = broadcast_shapes(x.shape(), mask.shape());
   const Value flat = reshape(broadcast(mask, shape), {element_count(shape)});
-  return where(mask, reshape(spread(context, reshape(source, {source.size()}), 0, flat, 0), shape),
-               x);
+  return where(
+      mask, reshape(spread_by_mask(context, reshape(source, {source.size()}), 0, flat, 0), shape),
+      x);
 }
 
 /// x[:, ..., mask] = values, where the mask starts at `axis`.
@@ -144,7 +145,8 @@ Value mask_put(Context& context, Value x, int64_t axis, Value mask, Value values
   values = converted(values, x.dtype());
   if (const int64_t places = values.rank() - trailing - 1; places >= 0) {
     const int64_t count = values.size(places);
-    if (count != 1) values = spread(context, values, places, reshape(mask, {mask.size()}), count);
+    if (count != 1)
+      values = spread_by_mask(context, values, places, reshape(mask, {mask.size()}), count);
     values = regroup(values, places, 1, count == 1 ? Shape(mask.rank(), 1) : mask.shape());
   }
   mask = regroup(mask, mask.rank(), 0, Shape(trailing, 1));
