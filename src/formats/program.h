@@ -113,6 +113,8 @@ struct Method {
   Body body;
   /// Whether the body holds its own backward pass.
   bool joint = false;
+  /// The paths of PyTorch's modules, as `named_modules` lists them; empty if the file has none.
+  std::vector<std::string> modules;
 };
 
 struct Program {

@@ -82,6 +82,8 @@ Weights::Weights(const formats::Method& method, const std::vector<bool>& trainab
     all_.push_back(std::move(weight));
     for (const std::string& name : definition.names) by_name_.emplace(name, index);
   }
+  for (const std::string& path : method.modules)
+    module_places_.emplace(path, module_places_.size());
 }
 
 std::optional<size_t> Weights::find(std::string_view name) const {
@@ -103,6 +105,13 @@ std::vector<NamedTensor> Weights::state_dict(bool changing_only, bool copy) cons
         copy ? weight.exported(weight.stored) : weight.stored.permuted(inverse_order(weight.order));
     for (const std::string& name : weight.definition->names) tensors.push_back({name, value});
   }
+  // An export lists all parameters before all buffers; a state dict goes module by module.
+  std::ranges::stable_sort(tensors, {}, [&](const NamedTensor& tensor) {
+    const size_t dot = tensor.name.rfind('.');
+    const auto found = module_places_.find(
+        std::string_view(tensor.name).substr(0, dot == std::string::npos ? 0 : dot));
+    return found != module_places_.end() ? found->second : module_places_.size();
+  });
   return tensors;
 }
 

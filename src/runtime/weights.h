@@ -50,7 +50,7 @@ class Weights {
   /// Throws if no weight has the name.
   size_t index_of(std::string_view name) const;
 
-  /// Under all their names. Unless `copy` is set, the result may share a weight's elements.
+  /// Under all their names, in PyTorch's order. Unless `copy`, they may share a weight's elements.
   std::vector<core::NamedTensor> state_dict(bool changing_only, bool copy) const;
 
   /// Unless `strict`, names may be missing or unknown.
@@ -62,6 +62,7 @@ class Weights {
  private:
   std::vector<Weight> all_;
   std::map<std::string_view, size_t> by_name_;
+  std::map<std::string_view, size_t> module_places_;
 };
 
 }  // namespace penlight::runtime

@@ -18,6 +18,23 @@ using namespace graph;
 using runtime::Purpose;
 using runtime::Recording;
 
+namespace {
+
+/// The check for infinities fails with a number: 0 for the loss, and then one for each of
+/// `reached`.
+Failure worded(const Failure& failure, const runtime::Weights& weights,
+               std::span<const size_t> reached) {
+  if (failure.code() != ErrorCode::not_finite) return failure;
+  const auto culprit = static_cast<size_t>(std::strtoull(failure.what(), nullptr, 10));
+  const std::string what =
+      culprit == 0 || culprit > reached.size()
+          ? "the loss"
+          : text("the gradient of '", weights[reached[culprit - 1]].name(), "'");
+  return {ErrorCode::not_finite, text(what, " is not finite; no weight was changed")};
+}
+
+}  // namespace
+
 TrainingModule::TrainingModule(const std::shared_ptr<const formats::Program>& program,
                                const runtime::ModuleOptions& options,
                                const TrainingOptions& training)
@@ -107,9 +124,14 @@ Executable& TrainingModule::finish(const Purpose& purpose, Inputs inputs, Record
   for (size_t i = 0; i < backward.updates.size(); ++i) {
     if (backward.updates[i]) recording.assign(weights()[i].stored, backward.updates[i]);
   }
-  Executable& executable = compile(purpose, inputs, recording);
-  executable.reached = std::move(reached);
-  return executable;
+  try {
+    Executable& executable = compile(purpose, inputs, recording);
+    executable.reached = std::move(reached);
+    return executable;
+  } catch (const Failure& failure) {
+    // A check on constants, such as the mean of an empty batch, fails while it is folded.
+    throw worded(failure, weights(), reached);
+  }
 }
 
 Executable& TrainingModule::prepare_forward_backward(Inputs inputs, bool accumulate) {
@@ -161,13 +183,7 @@ void TrainingModule::step(Executable& executable, Optimizer& optimizer, Inputs i
 void TrainingModule::run_checked(Executable& executable, Inputs inputs, Outputs outputs) try {
   run(executable, inputs, outputs, mix(mix(0, random.seed), random.calls));
 } catch (const Failure& failure) {
-  if (failure.code() != ErrorCode::not_finite) throw;
-  const auto culprit = static_cast<size_t>(std::strtoull(failure.what(), nullptr, 10));
-  fail(ErrorCode::not_finite,
-       culprit == 0
-           ? "the loss"
-           : text("the gradient of '", weights()[executable.reached.at(culprit - 1)].name(), "'"),
-       " is not finite; no weight was changed");
+  throw worded(failure, weights(), executable.reached);
 }
 
 void TrainingModule::end_training_call(const Executable& executable) {

@@ -30,6 +30,9 @@ class MethodReader {
     weights_.add_rest();
     graph_reader_.read_nodes(graph_);
     read_outputs(module_["signature"]["output_specs"].items());
+    for (const Json& entry : module_["module_call_graph"].items()) {
+      method_.modules.emplace_back(entry["fqn"].string());
+    }
   }
 
  private:

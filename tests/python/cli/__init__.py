@@ -1,0 +1,1 @@
+"""The penlight command, run as a user runs it."""
