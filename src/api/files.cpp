@@ -37,8 +37,7 @@ formats::File Source::open() const {
 void save_tensors(const char* path, const formats::Program& program,
                   std::span<const core::NamedTensor> tensors) {
   require_pointer(path, "the path");
-  require(!std::string_view(path).ends_with(".ptd"), ErrorCode::unsupported,
-          "cannot write a .ptd for ", program.name);
+  if (std::string_view(path).ends_with(".ptd")) return formats::write_ptd(path, program, tensors);
   formats::write_safetensors(path, {{tensors.begin(), tensors.end()}, {{"format", "pt"}}});
 }
 

@@ -1,0 +1,19 @@
+// The parts of a plan that were handed to a backend. Only XNNPACK's can be read back.
+#pragma once
+
+#include "formats/pte/dataflow.h"
+
+namespace penlight::formats::pte {
+
+/// Moves each delegate's outputs from its operands to its results.
+/// Throws `unsupported` for a backend other than XNNPACK.
+void separate_delegate_results(Plan& plan, const Container& container);
+
+void read_delegate(const Instruction& instruction, const Plan& plan, Dataflow& memory,
+                   Builder& builder);
+
+/// Throws `unsupported` if a delegate's weight, which is any past the first `own_count`, may be a
+/// copy of a parameter that the joint method trains: the copy would never learn.
+void refuse_stale_copies(const Method& method, size_t own_count);
+
+}  // namespace penlight::formats::pte

@@ -1,0 +1,55 @@
+// The tensors of an XNNPACK graph, by the ids that its nodes use.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "formats/pte/builder.h"
+#include "formats/pte/flatbuffer.h"
+
+namespace penlight::formats::pte::xnnpack {
+
+using Id = uint32_t;
+/// In place of a bias.
+inline constexpr Id kAbsent = UINT32_MAX;
+
+class Tensors {
+ public:
+  Tensors(const std::vector<Table>& values, std::vector<Table> constant_data, Buffer constants,
+          Builder& builder);
+
+  /// As the graph stores it, at its largest if it is dynamic.
+  const Shape& shape(Id id) const;
+  /// Its position among the delegate's arguments.
+  uint32_t argument(Id id) const;
+
+  void define(Id id, Variable variable);
+
+  /// A constant becomes a weight when it is first read.
+  Variable read(Id id);
+
+  /// A layer's filter or bias, in PyTorch's shape, whose axes the graph stores in this order.
+  /// None if it is absent.
+  Argument parameter(Id id, const Axes& order = {});
+
+ private:
+  struct Tensor {
+    Shape shape;
+    uint32_t constant = 0;
+    uint32_t argument = 0;
+    /// In PyTorch's shape; `order` gives the graph's.
+    std::optional<Variable> variable;
+    Axes order;
+  };
+
+  const Tensor& find(Id id) const;
+  void load(Id id, const Axes& order, bool is_parameter);
+
+  std::map<Id, Tensor> tensors_;
+  std::vector<Table> constant_data_;
+  Buffer constants_;
+  Builder& builder_;
+};
+
+}  // namespace penlight::formats::pte::xnnpack
