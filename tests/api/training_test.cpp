@@ -1,0 +1,162 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cmath>
+
+#include "api/fixtures.h"
+
+namespace penlight::test {
+namespace {
+
+using testing::ElementsAre;
+
+/// x[0] * weight + x[1] * weight^2
+TrainingModule load_power() { return TrainingModule::load(data_path("power.pt2")); }
+
+float weight_after_step(TrainingModule& module, Optimizer& optimizer, std::vector<float> x) {
+  module.step(optimizer, {Tensor(x, {2})});
+  return module.named_parameters()[0].read().item();
+}
+
+TEST(Training, LearnsXor) {
+  TrainingModule module = load_xor();
+  SGD optimizer(module.named_parameters(), {.lr = 0.5, .momentum = 0.9});
+  for (int i = 0; i < 200; ++i) module.step(optimizer, xor_batch());
+  EXPECT_LT(module.forward(xor_batch())[0].item(), 0.01);
+}
+
+TEST(Training, AdamWAndAScheduleFollowPyTorch) {
+  TrainingModule module = load_xor();
+  AdamW optimizer(module.named_parameters(), {.lr = 0.1, .amsgrad = true});
+  CosineAnnealingLR schedule(optimizer, {.T_max = 12});
+  for (int i = 0; i < 10; ++i) {
+    module.forward_backward(xor_batch());
+    optimizer.step(module.named_gradients());
+    schedule.step();
+  }
+  const Tensors expected = load_tensors(data_path("xor.safetensors"));
+  for (const Tensor& weight : module.state_dict()) {
+    expect_near(weight, values(expected.at(weight.name())), 1e-4F);
+  }
+}
+
+/// The sum of the rows of `each`, weighted by `factors`.
+std::vector<float> weighted_sum(const Tensor& each, const std::vector<float>& factors) {
+  std::vector<float> sum(each.size() / factors.size());
+  for (size_t i = 0; i < each.size(); ++i) {
+    sum[i % sum.size()] += factors[i / sum.size()] * each.elements()[i];
+  }
+  return sum;
+}
+
+TEST(Training, GradientsThroughConvolutionBatchNormAndDropoutMatchPyTorch) {
+  const Tensors expected = load_tensors(data_path("convolutional.safetensors"));
+  // Copies of the four samples leave the batch's statistics, and so each sample's loss, the same.
+  for (const auto& [threads, size] : {std::pair{1, 4}, {3, 64}}) {
+    TrainingModule module = load_convolutional(threads);
+    const Tensor kept = module.forward_backward(ConvolutionalBatch(size).tensors())[1];
+    std::vector<float> factors(4);
+    for (int i = 0; i < size; ++i) {
+      if (kept.elements()[i] == 0) continue;
+      EXPECT_NEAR(kept.elements()[i], 2 * expected.at("losses").elements()[i % 4], 1e-5);
+      factors[i % 4] += 2;
+    }
+    const float total = factors[0] + factors[1] + factors[2] + factors[3];
+    ASSERT_THAT(total, testing::AllOf(testing::Gt(0), testing::Lt(2 * size)));
+    ASSERT_EQ(module.named_gradients().size(), 7);
+    for (const LiveTensor& gradient : module.named_gradients()) {
+      const Tensor each = expected.at(std::string("gradients/") + gradient.name());
+      expect_near(gradient.read(), weighted_sum(each, factors), 2e-6F * total);
+    }
+  }
+}
+
+TEST(Training, ForwardUsesTheRunningStatisticsThatTrainingLeft) {
+  const Tensors expected = load_tensors(data_path("convolutional.safetensors"));
+  TrainingModule module = load_convolutional();
+  module.forward_backward(ConvolutionalBatch().tensors());
+  expect_near(module.forward(ConvolutionalBatch().tensors())[1],
+              values(expected.at("eval_losses")));
+  for (const char* name : {"net.1.running_mean", "net.1.running_var"}) {
+    expect_near(module.state_dict().at(name), values(expected.at(name)));
+  }
+}
+
+TEST(Training, TheOptimizerChangesTheModulesOwnWeights) {
+  TrainingModule module = load_power();
+  SGD optimizer(module.named_parameters(), {.lr = 0.1});
+  EXPECT_FLOAT_EQ(weight_after_step(module, optimizer, {0, 1}), 0.8F);
+  EXPECT_FLOAT_EQ(weight_after_step(module, optimizer, {0, 1}), 0.64F);
+}
+
+TEST(Training, AdamWDecaysApartFromTheGradient) {
+  TrainingModule module = load_power();
+  AdamW optimizer(module.named_parameters(), {.lr = 0.1, .weight_decay = 0.1});
+  EXPECT_FLOAT_EQ(weight_after_step(module, optimizer, {0.5, 0}), 0.89F);
+}
+
+TEST(Training, MomentumOutlastsBatches) {
+  TrainingModule module = load_power();
+  const float zero = 0;
+  module.load_state_dict({Tensor(&zero, {}).named("weight")});
+  SGD optimizer(module.named_parameters(), {.lr = 0.1, .momentum = 0.9});
+  for (const float expected : {-0.1F, -0.29F, -0.561F}) {
+    EXPECT_FLOAT_EQ(weight_after_step(module, optimizer, {1, 0}), expected);
+  }
+}
+
+TEST(Training, InputsGetGradientsThroughFrozenWeights) {
+  auto module = TrainingModule::load(
+      data_path("power.pt2"), {.trainable = std::vector<std::string>(), .input_gradients = {"x"}});
+  const float x[] = {5, 7};
+  const float weight = 3;
+  module.load_state_dict({Tensor(&weight, {}).named("weight")});
+  module.forward_backward({Tensor(x, {2})});
+  EXPECT_THAT(values(module.input_gradients().at("x")), ElementsAre(3, 9));
+  EXPECT_TRUE(module.named_gradients().empty());
+}
+
+TEST(Training, BadInputsChangeNothingAndTheNextCallWorks) {
+  TrainingModule module = load_xor();
+  SGD optimizer(module.named_parameters(), {.lr = 1});
+  const std::string before = bits(module);
+  const float x[] = {0, 1, NAN};
+  const int64_t labels[] = {1, 2};
+  const auto refused = [&](Status status, const char* words, Tensor input, Tensor label) {
+    expect_error(status, words, [&] { module.step(optimizer, {input, label}); });
+    EXPECT_EQ(bits(module), before);
+  };
+  const Tensor label(labels, {1});
+  refused(Status::invalid_argument, "has shape [1, 3]", Tensor(x, {1, 3}), label);
+  refused(Status::invalid_argument, "has shape [2]", Tensor(x, {2}), label);
+  refused(Status::invalid_argument, "is int64", Tensor(labels, {1, 2}), label);
+  refused(Status::invalid_argument, " 2", Tensor(x, {1, 2}), Tensor(labels + 1, {1}));
+  refused(Status::not_finite, "the loss is not finite", Tensor(x + 1, {1, 2}), label);
+  module.step(optimizer, {Tensor(x, {1, 2}), label});
+  EXPECT_NE(bits(module), before);
+}
+
+TEST(Training, AModelLoadsFromAnOffsetInADescriptorOrFromMemory) {
+  const std::string model = read_bytes(data_path("xor.pt2"));
+  const float expected = load_xor().forward_backward(xor_batch())[0].item();
+  const auto loss_of = [](TrainingModule module) {
+    return module.forward_backward(xor_batch())[0].item();
+  };
+  for (const size_t offset : {1, 4, 70004}) {
+    const std::string package = std::string(offset, 'x') + model + "tail";
+    const ScratchFile file;
+    write_bytes(file.path, package);
+    const int descriptor = open(file.path.c_str(), O_RDONLY);
+    const TrainingOptions options{.loss = Loss::cross_entropy, .trainable = {"2.*"}};
+    const auto module =
+        TrainingModule::load(Source::descriptor(descriptor, offset, model.size()), options);
+    close(descriptor);
+    EXPECT_FLOAT_EQ(loss_of(module), expected);
+    EXPECT_FLOAT_EQ(
+        loss_of(TrainingModule::load(Source::buffer(&package[offset], model.size()), options)),
+        expected);
+  }
+}
+
+}  // namespace
+}  // namespace penlight::test
