@@ -208,10 +208,13 @@ void add_other_commands(CLI::App& app, Options& options) {
   add_path(inference, "--out", options.out, "The outputs, as safetensors")->required();
   add_data_options(inference, options)->required();
 
-  add_step_options(
-      add_command(app, "inspect", "List inputs, parameters, operators and the memory of a step",
-                  options),
-      options);
+  CLI::App& inspection = add_command(
+      app, "inspect", "List inputs, parameters, operators and the memory of a step", options);
+  add_step_options(inspection, options);
+  inspection
+      .add_flag("--selection", options.selection,
+                "Print only the list that CMake's PENLIGHT_SELECTION takes, for a smaller library")
+      ->excludes("--json");
 }
 
 int run_command_line(int count, char** arguments) {

@@ -30,12 +30,15 @@ function(penlight_optimize target level)
   target_compile_options(${target} PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:${level}>)
 endfunction()
 
+# A training file has "training" in its name, or is in a folder of that name.
+set(PENLIGHT_TRAINING_FILES "training[^/]*$|/training/[^/]*$")
+
 # Sets `variable` to the files that match the patterns, in sub-folders too. An inference-only
-# build leaves out every file with "training" in its name, and every folder of that name.
+# build leaves out the training files.
 function(penlight_glob variable)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
   if(NOT PENLIGHT_TRAINING)
-    list(FILTER files EXCLUDE REGEX "training[^/]*$|/training/[^/]*$")
+    list(FILTER files EXCLUDE REGEX ${PENLIGHT_TRAINING_FILES})
   endif()
   set(${variable} ${files} PARENT_SCOPE)
 endfunction()
@@ -47,6 +50,9 @@ function(penlight_make_self_contained)
       continue()
     endif()
     target_link_options(${target} PRIVATE LINKER:-z,max-page-size=16384 LINKER:--exclude-libs,ALL)
+    if(ANDROID OR CMAKE_SHARED_LINKER_FLAGS MATCHES "-fuse-ld=lld")
+      target_link_options(${target} PRIVATE LINKER:--icf=safe)
+    endif()
     if(PENLIGHT_STATIC_RUNTIME)
       target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc)
     endif()

@@ -13,3 +13,11 @@ install(EXPORT penlight NAMESPACE penlight:: FILE penlight-config.cmake
         DESTINATION ${package_folder} COMPONENT library)
 install(FILES ${PROJECT_BINARY_DIR}/penlight-config-version.cmake
         DESTINATION ${package_folder} COMPONENT library)
+
+# A wheel holds the extension inside the package, and the command among its scripts.
+if(SKBUILD)
+  install(TARGETS _native DESTINATION penlight COMPONENT python)
+  install(TARGETS penlight_cli DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT cli)
+elseif(TARGET penlight_cli)
+  install(TARGETS penlight_cli COMPONENT cli)
+endif()

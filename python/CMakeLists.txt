@@ -2,7 +2,7 @@
 
 penlight_require(nanobind)
 nanobind_add_module(_native NB_SUPPRESS_WARNINGS native/arrays.cpp native/bindings.cpp)
-target_link_libraries(_native PRIVATE penlight::static)
+target_link_libraries(_native PRIVATE penlight::complete)
 
 # Links to the sources make the build folder's python/ importable, with edits seen at once.
 set(package ${CMAKE_CURRENT_BINARY_DIR}/penlight)

@@ -7,13 +7,15 @@ configure_file(${PROJECT_SOURCE_DIR}/cmake/build_config.h.in generated/build_con
 penlight_write_selection(generated/selection.inc)
 file(CONFIGURE OUTPUT empty.cpp CONTENT "")
 
-# penlight_layer(FOLDER LEVEL DEPENDENCY...) defines the library penlight_FOLDER.
+# penlight_layer(FOLDER LEVEL DEPENDENCY...) defines the library penlight_FOLDER. Two sub-folders
+# are built apart from their parents.
 function(penlight_layer folder level)
-  penlight_glob(sources ${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp)
-  list(FILTER sources EXCLUDE REGEX "/src/kernels/simd/")
-  add_library(penlight_${folder} STATIC EXCLUDE_FROM_ALL ${sources} ${PROJECT_BINARY_DIR}/src/empty.cpp)
-  target_link_libraries(penlight_${folder} PUBLIC ${ARGN})
-  penlight_optimize(penlight_${folder} ${level})
+  string(MAKE_C_IDENTIFIER penlight_${folder} target)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/${folder}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX "/src/${folder}/(simd|training)/[^/]*$")
+  add_library(${target} STATIC EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(${target} PUBLIC ${ARGN})
+  penlight_optimize(${target} ${level})
 endfunction()
 
 penlight_layer(core -O2 Threads::Threads)
@@ -29,20 +31,30 @@ penlight_layer(passes -Os penlight_graph penlight_kernels)
 penlight_layer(plan -Os penlight_passes)
 penlight_layer(runtime -Os penlight_aten penlight_plan)
 penlight_layer(api -Os penlight_runtime)
-if(PENLIGHT_TRAINING)
-  penlight_layer(autodiff -Os penlight_graph)
-  penlight_layer(train -Os penlight_runtime penlight_autodiff)
-  target_link_libraries(penlight_api PUBLIC penlight_train)
-endif()
+penlight_layer(autodiff -Os penlight_graph)
+penlight_layer(train -Os penlight_runtime penlight_autodiff)
+penlight_layer(api/training -Os penlight_api penlight_train)
 
-# What the front ends link: the library's code, with only the public headers in sight.
-add_library(penlight_static INTERFACE)
-add_library(penlight::static ALIAS penlight_static)
-target_link_libraries(penlight_static INTERFACE $<LINK_ONLY:penlight_api>)
-target_include_directories(penlight_static INTERFACE
-  ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/generated)
+# penlight_facade(NAME LAYER) defines penlight::NAME, which a front end links: the code of the layer
+# and of those below it, with only the public headers in sight.
+function(penlight_facade name layer)
+  add_library(penlight_${name} INTERFACE)
+  add_library(penlight::${name} ALIAS penlight_${name})
+  target_link_libraries(penlight_${name} INTERFACE $<LINK_ONLY:${layer}>)
+  target_include_directories(penlight_${name} INTERFACE
+    ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_BINARY_DIR}/generated)
+endfunction()
 
 add_library(penlight SHARED $<TARGET_OBJECTS:penlight_api>)
+if(PENLIGHT_TRAINING)
+  target_sources(penlight PRIVATE $<TARGET_OBJECTS:penlight_api_training>)
+  penlight_facade(static penlight_api_training)
+else()
+  penlight_facade(static penlight_api)
+endif()
+# The command and the Python package can always train, whatever the shared library has.
+penlight_facade(complete penlight_api_training)
+
 add_library(penlight::penlight ALIAS penlight)
 target_link_libraries(penlight PRIVATE penlight_static)
 target_include_directories(penlight PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)

@@ -36,11 +36,6 @@ def includes(folder: Path) -> Iterator[tuple[Path, str]]:
                     yield path, match[1]
 
 
-def is_for_training(path: Path) -> bool:
-    """Whether an inference-only build leaves the file out; see penlight_glob in cmake/."""
-    return "training" in path.name or path.parent.name == "training"
-
-
 def faults(root: Path) -> Iterator[str]:
     for folder in sorted(path for path in (root / "src").iterdir() if path.is_dir()):
         layer = folder.name
@@ -52,8 +47,8 @@ def faults(root: Path) -> Iterator[str]:
                 yield f"{path}: only api/ may include the public headers"
             elif used in MAY_INCLUDE and used not in MAY_INCLUDE[layer] | {layer}:
                 yield f"{path}: {layer}/ may not include {used}/"
-            elif used in TRAINING and layer not in TRAINING and not is_for_training(path):
-                yield f"{path}: only a training file may include {used}/"
+            elif used in TRAINING and layer not in TRAINING and path.parent.name != "training":
+                yield f"{path}: of {layer}/, only {layer}/training/ may include {used}/"
     for front_end in FRONT_ENDS:
         for path, used in includes(root / front_end):
             if used in MAY_INCLUDE:

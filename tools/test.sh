@@ -2,7 +2,7 @@
 source "$(dirname "$0")/lib/common.sh"
 
 test_cpp() {
-  ctest --test-dir build/dev --output-on-failure --no-tests=error --parallel "$jobs"
+  run_ctest dev
 }
 
 test_python() {

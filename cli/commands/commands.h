@@ -42,6 +42,8 @@ struct Options {
   std::string out;
   bool changing_only = false;
 
+  bool selection = false;
+
   double seconds = 1;
   bool forward = false;
   bool profile = false;

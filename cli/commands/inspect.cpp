@@ -1,6 +1,7 @@
 // penlight inspect
 
 #include <algorithm>
+#include <set>
 
 #include "commands/setup.h"
 #include "commands/terminal.h"
@@ -139,9 +140,26 @@ void print_inspection(const Inspection& found) {
   print_table(rows, 1);
 }
 
+/// The operators of all the methods, and the optional kernels that they may come to.
+void print_selection(const Model& model) {
+  std::set<std::string> names;
+  for (const MethodInfo& method : model.methods()) {
+    for (const auto& [name, calls] : method.operators) {
+      names.insert(name);
+      if (name.find("conv") != std::string::npos) names.insert("kernel.convolution");
+      if (name.find("pool") != std::string::npos) names.insert("kernel.pooling");
+    }
+  }
+  for (const std::string& name : names) print(name);
+}
+
 }  // namespace
 
 int inspect(const Options& options) {
+  if (options.selection) {
+    print_selection(load_model(options));
+    return 0;
+  }
   const Inspection found = examine(options);
   if (options.json) {
     print_json(to_json(found));

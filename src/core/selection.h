@@ -25,11 +25,18 @@ constexpr std::string_view selection_key(std::string_view name) {
     name.remove_prefix(name.find_first_not_of(".:", start));
   }
   name = name.substr(0, name.find('.'));
-  return name.substr(0, name.find_last_not_of('_') + 1);
+  name = name.substr(0, name.find_last_not_of('_') + 1);
+  // "__iand__" is the in-place "__and__".
+  if (name.starts_with("__")) name.remove_prefix(name.starts_with("__i") ? 3 : 2);
+  if (constexpr std::string_view kCopy = "_copy"; name.ends_with(kCopy)) {
+    name.remove_suffix(kCopy.size());
+  }
+  return name;
 }
 
 /// Whether this build keeps the operator or kernel `name`. A line such as "aten.relu_.default"
-/// keeps "relu": the namespace, the overload and the mark of an in-place variant do not count.
+/// keeps "relu": the namespace, the overload and the mark of an in-place or a copying variant do
+/// not count.
 constexpr bool is_selected(std::string_view name) {
   for (const std::string_view line : kSelection) {
     if (selection_key(line) == selection_key(name)) {

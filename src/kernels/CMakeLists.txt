@@ -15,6 +15,8 @@ function(penlight_kernel_set name feature)
     PENLIGHT_KERNEL_SET=${name} HWY_HEADER_ONLY HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES)
   target_compile_options(${target} PRIVATE -fno-math-errno ${ARGN})
   penlight_optimize(${target} -O3)
+  # Unoptimised, each vector operation is several calls: too slow even to test with.
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Debug>:-O1>)
   set_target_properties(${target} PROPERTIES UNITY_BUILD OFF)
 
   string(TOUPPER ${name} upper_name)

@@ -132,7 +132,7 @@ void bind_node(const Node& node, int threads, Step& step) {
       return;
     case Primitive::scan:
     case Primitive::argsort:
-      if constexpr (is_selected("kernel.sequence")) step.kernel = sequence_kernel(node, threads);
+      step.kernel = sequence_kernel(node, threads);
       return;
     default:
       fail(ErrorCode::internal, step.name, " has reached the planner");

@@ -10,12 +10,11 @@ from commands import ROOT, attempt
     ("file", "header", "complaint"),
     [
         ("src/plan/a.cpp", "graph/graph.h", ""),
-        ("src/api/training.cpp", "train/optimizer.h", ""),
         ("src/api/training/handles.h", "train/optimizer.h", ""),
         ("cli/main.cpp", "penlight.hpp", ""),
         ("src/core/a.h", "graph/graph.h", "core/ may not include graph/"),
         ("src/graph/a.h", "../kernels/kernel.h", "graph/ may not include kernels/"),
-        ("src/api/module.cpp", "train/optimizer.h", "only a training file"),
+        ("src/api/module.cpp", "train/optimizer.h", "only api/training/"),
         ("src/runtime/a.cpp", "penlight.h", "only api/ may include the public headers"),
         ("cli/main.cpp", "core/error.h", "may include only the public headers"),
         ("src/extras/a.cpp", "core/error.h", "has no place among the layers"),

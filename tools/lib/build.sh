@@ -83,3 +83,8 @@ strip_library() {
   mkdir -p "$2"
   "$strip" --strip-unneeded -o "$2/libpenlight.so" "$root/build/$1/libpenlight.so"
 }
+
+# run_ctest PRESET [OPTION...]
+run_ctest() {
+  ctest --test-dir "$root/build/$1" --output-on-failure --no-tests=error --parallel "$jobs" "${@:2}"
+}

@@ -1,0 +1,24 @@
+#include "core/selection.h"
+
+#include <gtest/gtest.h>
+
+namespace penlight {
+namespace {
+
+TEST(Selection, ACallKeepsTheRowThatServesIt) {
+  EXPECT_EQ(selection_key("aten.relu.default"), selection_key("relu"));
+  EXPECT_EQ(selection_key("aten.relu_.default"), selection_key("relu"));
+  EXPECT_EQ(selection_key("aten.view_copy.default"), selection_key("view"));
+  EXPECT_EQ(selection_key("aten.index_copy_.default"), selection_key("index_copy"));
+  EXPECT_EQ(selection_key("aten.__iand__.Tensor"), selection_key("__and__"));
+  EXPECT_EQ(selection_key("math.ceil"), selection_key("math::ceil"));
+}
+
+TEST(Selection, ACallKeepsNoRowThatMerelyBeginsAlike) {
+  EXPECT_NE(selection_key("aten.relu.default"), selection_key("relu6"));
+  EXPECT_NE(selection_key("aten.__iand__.Tensor"), selection_key("__or__"));
+  EXPECT_NE(selection_key("kernel.pooling"), selection_key("kernel.convolution"));
+}
+
+}  // namespace
+}  // namespace penlight
