@@ -1,0 +1,45 @@
+"""Writes a .pt2 whose graphs share their weights. `torch.export.load` reads it too."""
+
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from torch._export.serde.serialize import serialize
+from torch.export import ExportedProgram
+from torch.export.pt2_archive import PT2ArchiveWriter, _package, constants
+
+from penlight._errors import FileError, UnsupportedError
+
+# The runtime takes a method of this name for the eval graph of "forward".
+_EVAL_METHOD = "forward_eval_mode"
+
+
+def _write(writer: PT2ArchiveWriter, programs: dict[str, ExportedProgram]) -> None:
+    main = programs["model"]
+    weights = _package._package_state_dict("model", main, writer)
+    main_constants = _package._package_constants("model", main, writer).config
+    for name, program in programs.items():
+        own = {k: v for k, v in program.constants.items() if v is not main.constants.get(k)}
+        holder: Any = SimpleNamespace(constants=own)
+        table = _package._package_constants(name, holder, writer)
+        table.config.update({k: main_constants[k] for k in program.constants if k not in own})
+        for config, pattern in (
+            (weights, constants.WEIGHTS_CONFIG_FILENAME_FORMAT),
+            (table, constants.CONSTANTS_CONFIG_FILENAME_FORMAT),
+        ):
+            _package._package_payload_config(writer, config, pattern.format(name))
+        graph = serialize(program, serialize_state_dict=False, serialize_constants=False)
+        writer.write_bytes(constants.MODELS_FILENAME_FORMAT.format(name), graph.exported_program)
+        writer.write_bytes(constants.SAMPLE_INPUTS_FILENAME_FORMAT.format(name), b"")
+
+
+def save(path: Path, training: ExportedProgram, evaluation: ExportedProgram | None = None) -> None:
+    programs = {"model": training} | ({} if evaluation is None else {_EVAL_METHOD: evaluation})
+    try:
+        with PT2ArchiveWriter(str(path)) as writer:
+            _write(writer, programs)
+    except Exception as error:
+        if isinstance(error, OSError) or "PytorchStreamWriter" in str(error):
+            raise FileError(f"cannot write {path.name}: {error}") from error
+        reason = str(error).partition("\n")[0]
+        raise UnsupportedError(f"torch.export cannot save the model: {reason}") from error

@@ -1,0 +1,93 @@
+"""`torch.export.export`, for models as their authors wrote them."""
+
+import dataclasses
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import torch
+from torch.export import ExportedProgram
+from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
+
+from penlight._errors import UnsupportedError
+from penlight.exporting.borrowing import borrowed
+from penlight.exporting.examples import Example
+
+_NUMBERS = (torch.Tensor, int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+def plain(output: Any) -> Any:
+    """Dicts and tuples of tensors. Other objects, such as key-value caches, are left out."""
+    if isinstance(output, tuple) and hasattr(output, "_asdict"):
+        output = output._asdict()
+    if isinstance(output, Mapping):
+        items = ((key, plain(value)) for key, value in output.items())
+        return {key: value for key, value in items if value is not None}
+    if dataclasses.is_dataclass(output):
+        return plain({f.name: getattr(output, f.name) for f in dataclasses.fields(output)})
+    if isinstance(output, tuple | list):
+        return tuple(item for item in map(plain, output) if item is not None)
+    if isinstance(output, _NUMBERS):
+        return output
+    return None if pytree.tree_is_leaf(output) else plain(pytree.tree_leaves(output))
+
+
+class _ImpossibleDraws(TorchFunctionMode):
+    """Decides `torch.rand([]) < 0`, on which models branch whose LayerDrop is off."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._latest: object = None
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        compares = func in (torch.Tensor.lt, torch.Tensor.__lt__) and args[0] is self._latest
+        if compares and isinstance(args[1], int | float) and args[1] <= 0:
+            return False
+        result = func(*args, **(kwargs or {}))
+        if func is torch.rand and result.dim() == 0:
+            self._latest = result
+        return result
+
+
+def graphs(program: ExportedProgram) -> Iterator[torch.fx.GraphModule]:
+    """The main graph, and those of its regions and branches."""
+    return (m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule))
+
+
+def nodes(program: ExportedProgram) -> Iterator[torch.fx.Node]:
+    return (node for module in graphs(program) for node in module.graph.nodes)
+
+
+def capture(model: torch.nn.Module, example: Example) -> ExportedProgram:
+    """In the mode that each of the model's parts is in."""
+    args, kwargs = example.resized(lambda size: max(size, 2)).arguments()  # export fixes a 1
+    with borrowed(model, lambda tensor: tensor), _ImpossibleDraws(), warnings.catch_warnings():
+        # Every recurrent layer assigns these, to no harm.
+        warnings.filterwarnings("ignore", r"The tensor attributes? \S+_flat_weights")
+        model.register_forward_hook(lambda _model, _inputs, output: plain(output))
+        try:
+            shapes = example.dynamic_shapes(model)
+            program = torch.export.export(model, args, kwargs, dynamic_shapes=shapes)
+        except Exception as error:
+            reason = str(error).strip().partition("\n\n")[0]
+            raise UnsupportedError(f"torch.export cannot take the model: {reason}") from error
+    for node in list(nodes(program)):
+        if node.target is torch.ops.aten.rand.default and not node.users:
+            node.graph.erase_node(node)
+    program.example_inputs = None  # they may be private, and large
+    return program
+
+
+def fixed_axes(program: ExportedProgram, example: Example) -> list[str]:
+    """The axes that the example leaves open but the program does not."""
+    inputs = [node for node in program.graph.nodes if node.op == "placeholder"]
+    inputs = inputs[len(inputs) - len(example.leaves) :]
+    return [
+        f"axis {axis} of '{node.name}'"
+        for node, shape in zip(inputs, example.shapes, strict=True)
+        for axis in (shape if isinstance(shape, dict) else ())
+        if not torch.fx.experimental.symbolic_shapes.has_free_symbols(node.meta["val"].shape[axis])
+    ]
