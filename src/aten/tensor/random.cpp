@@ -114,10 +114,10 @@ Value multinomial(Context& context, Value weights, int64_t count, bool replaceme
 }
 
 constexpr Operator kRandomRows[] = {
-    op<draw>("rand(size, dtype=None)"),
-    op<draw_normal>("randn(size, dtype=None)"),
-    op<draw_like<draw>>("rand_like(self, dtype=None)"),
-    op<draw_like<draw_normal>>("randn_like(self, dtype=None)"),
+    op<draw>("rand.default(size, dtype=None)"),
+    op<draw_normal>("randn.default(size, dtype=None)"),
+    op<draw_like<draw>>("rand_like.default(self, dtype=None)"),
+    op<draw_like<draw_normal>>("randn_like.default(self, dtype=None)"),
     op<uniform>("uniform(self, from=0, to=1)"),
     op<normal>("normal.Tensor_float|normal.float_Tensor|normal.Tensor_Tensor(mean, std=1)"),
     op<normal_of_shape>("normal.float_float(mean, std, size, generator=None, dtype=None)"),

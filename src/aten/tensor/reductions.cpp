@@ -185,7 +185,7 @@ constexpr Operator kReductionRows[] = {
     op<vector_norm>("linalg_vector_norm(self, ord=2, dim=None, keepdim=False, dtype=None)"),
     op<vector_norm>(
         "norm.ScalarOpt_dim|norm.ScalarOpt_dim_dtype(self, p?, dim, keepdim=False, dtype=None)"),
-    op<whole_norm>("norm.Scalar|norm.ScalarOpt_dtype(self, p=None, dtype=None)"),
+    op<whole_norm>("norm.Scalar|norm.ScalarOpt_dtype(self, p?=2, dtype=None)"),
     op<any_norm>("linalg_norm.default(self, ord=None, dim=None, keepdim=False, dtype=None)"),
     op<matrix_norm>(
         "linalg_matrix_norm.default(self, ord, dim=[-2,-1], keepdim=False, dtype=None)"),

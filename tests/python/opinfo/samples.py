@@ -1,6 +1,7 @@
 """Records the samples of OpInfo entries, once, in a cache on disk."""
 
-import json
+import contextlib
+import io
 import logging
 import random
 import warnings
@@ -36,27 +37,26 @@ def record_sample(op, sample, folder):
     record(function, [leaf for leaf in leaves if torch.is_tensor(leaf)], folder)
 
 
+def try_to_record(op, sample, folder):
+    folder.mkdir(parents=True, exist_ok=True)
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(), contextlib.redirect_stderr(io.StringIO()):
+            warnings.simplefilter("ignore")
+            record_sample(op, sample, folder)
+    except Exception as error:  # PyTorch rejects samples with errors of every type
+        (folder / "rejected.txt").write_text(repr(error))
+    finally:
+        logging.disable(logging.NOTSET)
+
+
 def record_entry(name, cache, limit):
-    """Leaves a folder for each sample, and an index of those that `torch.export` accepts."""
+    """Returns a folder for each sample that `torch.export` accepts."""
     accepted = []
     for number, sample in chosen_samples(ENTRIES[name], limit):
         folder = cache / name / str(number)
-        folder.mkdir(parents=True, exist_ok=True)
-        if (
-            not (folder / "expected.npz").exists()
-            and not (folder / "rejected.txt").exists()
-        ):
-            try:
-                logging.disable(logging.CRITICAL)
-                with warnings.catch_warnings(action="ignore"):
-                    record_sample(ENTRIES[name], sample, folder)
-            except (
-                Exception
-            ) as error:  # PyTorch rejects samples with errors of every type
-                (folder / "rejected.txt").write_text(repr(error))
-            finally:
-                logging.disable(logging.NOTSET)
+        if not (folder / "expected.npz").exists() and not (folder / "rejected.txt").exists():
+            try_to_record(ENTRIES[name], sample, folder)
         if (folder / "expected.npz").exists():
-            accepted.append(number)
-    (cache / name).mkdir(parents=True, exist_ok=True)
-    (cache / name / f"first_{limit}.json").write_text(json.dumps(accepted))
+            accepted.append(folder)
+    return accepted

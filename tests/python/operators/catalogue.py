@@ -1,0 +1,41 @@
+"""The rows of the runtime's operator tables, read from its source.
+
+`python tests/python/operators/catalogue.py` rewrites the list in docs/operators.md.
+"""
+
+import re
+import textwrap
+from pathlib import Path
+
+ROOT = Path(__file__).parents[3]
+MANUAL = ROOT / "docs/operators.md"
+LIST_HEADING = "## The list\n"
+
+
+def schemas(source):
+    """Yields (name, parameter declarations) for each name of each row."""
+    code = re.sub(r'"\s+"', "", source.read_text())
+    for names, parameters in re.findall(r'\bop<[^"]*"([^"(]*)\(([^"]*)\)"', code):
+        for name in names.split("|"):
+            yield name, re.findall(r"(?:\[[^]]*\]|[^, ])+", parameters)
+
+
+def sources():
+    return sorted(ROOT.glob("src/aten/tensor/*.cpp")) + sorted(ROOT.glob("src/aten/nn/*.cpp"))
+
+
+def all_schemas():
+    return [row for source in sources() for row in schemas(source)]
+
+
+def manual_with_list():
+    sections = [MANUAL.read_text().partition(LIST_HEADING)[0] + LIST_HEADING]
+    for source in sources():
+        if names := sorted({name.partition(".")[0] for name, _ in schemas(source)}):
+            entry = f"- **{source.stem.capitalize()}:** " + ", ".join(f"`{n}`" for n in names)
+            sections.append(textwrap.fill(entry, 100, subsequent_indent="  "))
+    return "\n".join(sections) + "\n"
+
+
+if __name__ == "__main__":
+    MANUAL.write_text(manual_with_list())

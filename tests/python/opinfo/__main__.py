@@ -1,0 +1,42 @@
+"""Judges Penlight by every float32 entry of PyTorch's OpInfo database."""
+
+import argparse
+import collections
+import re
+import sys
+from pathlib import Path
+
+import torch
+
+from opinfo.judge import Verdict, is_set_aside, judge_entry
+from opinfo.samples import ENTRIES, record_entry
+
+REQUIRED_SHARE = 0.9
+CACHE = Path(__file__).parents[3] / "build" / f"opinfo-{torch.__version__}"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m opinfo", description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="judge only the entries that match")
+    parser.add_argument("--samples", type=int, help="the most samples of one entry (default: all)")
+    options = parser.parse_args()
+
+    counted, set_aside = collections.Counter(), collections.Counter()
+    samples = 0
+    for name in filter(re.compile(options.pattern).match, ENTRIES):
+        if folders := record_entry(name, CACHE, options.samples):
+            outcome = judge_entry(name, folders)
+            samples += len(folders)
+            (set_aside if is_set_aside(name) else counted)[outcome.verdict] += 1
+            if outcome.verdict > (Verdict.REFUSED if is_set_aside(name) else Verdict.PASSED):
+                print(f"{outcome.verdict.name:8}{name}, {outcome.detail:.400}", flush=True)
+
+    print(f"{samples} samples")
+    for title, counts in (("counted", counted), ("set aside", set_aside)):
+        verdicts = ", ".join(f"{counts[verdict]} {verdict.name.lower()}" for verdict in Verdict)
+        print(f"{counts.total()} entries {title}: {verdicts}")
+    sound = max(counted + set_aside, default=Verdict.PASSED) <= Verdict.REFUSED
+    return 0 if sound and counted[Verdict.PASSED] >= REQUIRED_SHARE * counted.total() else 1
+
+
+sys.exit(main())

@@ -1,0 +1,56 @@
+"""Replays recorded OpInfo samples, and gives each entry a verdict."""
+
+import enum
+import re
+from dataclasses import dataclass
+
+import penlight
+from comparison.replay import replay
+
+SET_ASIDE = {
+    "factorisations": r"linalg\.(cholesky|cond|det|eig|householder|inv|ldl|lstsq|lu|matrix_rank|pinv"
+    r"|qr|slogdet|solve|svd|tensorinv|tensorsolve)|cholesky|geqrf|logdet|lu$|lu_|ormqr|pinverse|qr$"
+    r"|svd|pca_lowrank|triangular_solve|norm\.nuc",
+    "FFT": r"fft\.|stft|istft",
+    "special functions": r"special\.|digamma|erfinv|i0$|igamma|lgamma|mvlgamma|polygamma",
+    "sparse tensors": r"sparse\.|to_sparse",
+    "data-dependent shapes": r"argwhere|combinations|masked_select|nonzero$|unique",
+}
+
+# PyTorch leaves the elements of these undefined.
+UNDEFINED = r"(new_)?empty"
+
+
+class Verdict(enum.IntEnum):
+    """An entry gets the worst verdict among its samples."""
+
+    PASSED = 0
+    REFUSED = 1  # as unsupported, by name
+    FAILED = 2  # with any other error
+    WRONG = 3
+
+
+@dataclass(frozen=True, order=True)
+class Outcome:
+    verdict: Verdict
+    detail: str = ""
+
+
+def is_set_aside(name):
+    return any(re.match(pattern, name) for pattern in SET_ASIDE.values())
+
+
+def judge_sample(name, folder):
+    try:
+        replay(folder, defined=not re.match(UNDEFINED, name))
+    except penlight.UnsupportedError as error:
+        return Outcome(Verdict.REFUSED, f"sample {folder.name}: {error}")
+    except penlight.Error as error:
+        return Outcome(Verdict.FAILED, f"sample {folder.name}: {error}")
+    except AssertionError as error:
+        return Outcome(Verdict.WRONG, f"sample {folder.name}: {' '.join(str(error).split())}")
+    return Outcome(Verdict.PASSED)
+
+
+def judge_entry(name, folders):
+    return max(judge_sample(name, folder) for folder in folders)
