@@ -155,6 +155,12 @@ DType read(const Arguments& arguments, size_t position) {
 }
 
 template <>
+ExactType read(const Arguments& arguments, size_t position) {
+  if (const auto* dtype = literal<DType>(arguments.parameters.at(position))) return {*dtype};
+  return {unless_none<DType>(arguments, position)};
+}
+
+template <>
 std::string_view read(const Arguments& arguments, size_t position) {
   const Parameter& parameter = arguments.parameters.at(position);
   if (const auto* words = literal<std::string>(parameter)) return *words;

@@ -14,6 +14,10 @@ class Context {
   /// Whether dropout, norms and attention are to behave as in eval, whatever their flags say.
   virtual bool evaluating() const = 0;
 
+  /// Whether the model has 16-bit weights or inputs. It then runs as its float32 version would, and
+  /// a cast back to 16 bits must not round.
+  virtual bool is_widened_model() const = 0;
+
   /// A key for `random_like` that no other call has. Marks the call as training work.
   virtual graph::Value random_key() = 0;
 

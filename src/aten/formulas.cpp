@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "aten/operands.h"
-
 namespace penlight::aten {
 
 Value p_norm(Value x, double p, const Axes& axes) {
@@ -97,13 +95,6 @@ DType wide_type(DType dtype) { return is_floating(dtype) ? DType::float32 : DTyp
 Value wide(Value x) { return cast(x, wide_type(x.dtype())); }
 
 Value is_nan(Value x) { return not_equal(x, x); }
-
-Value log_add_exp(Value a, Value b) {
-  a = floating(a);
-  b = floating(b);
-  const Value same_infinity = logical_and(equal(a, b), equal(abs(a), kInfinity));
-  return maximum(a, b) + apply(Function::log1p, exp(-abs(where(same_infinity, 0, a - b))));
-}
 
 Value position_of_extreme(Value x, int64_t axis, Reduction reduction) {
   x = stop_gradient(x);

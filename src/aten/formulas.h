@@ -50,9 +50,6 @@ Value wide(Value x);
 
 Value is_nan(Value x);
 
-/// log(e^a + e^b)
-Value log_add_exp(Value a, Value b);
-
 /// The position of the first largest or smallest element, or of the first NaN. The axis stays.
 Value position_of_extreme(Value x, int64_t axis, Reduction reduction);
 

@@ -41,6 +41,11 @@ struct Number {
   Value value;
 };
 
+/// A `dtype` argument that may be None, or name a floating-point type other than float32.
+struct ExactType {
+  std::optional<DType> dtype;
+};
+
 /// The arguments of one call, in the schema's order.
 class Arguments;
 
@@ -57,6 +62,7 @@ template <> bool read(const Arguments& arguments, size_t position);
 template <> int64_t read(const Arguments& arguments, size_t position);
 template <> double read(const Arguments& arguments, size_t position);
 template <> DType read(const Arguments& arguments, size_t position);
+template <> ExactType read(const Arguments& arguments, size_t position);
 template <> Ints read(const Arguments& arguments, size_t position);
 template <> Doubles read(const Arguments& arguments, size_t position);
 template <> std::string_view read(const Arguments& arguments, size_t position);

@@ -25,12 +25,14 @@ bool counts_batches(const formats::Weight& weight) {
 
 class Tracer final : public Context {
  public:
-  Tracer(Graph& graph, const TraceRequest& request) : graph_(graph), request_(request) {}
+  Tracer(Graph& graph, const formats::Method& method, const TraceRequest& request)
+      : graph_(graph), method_(method), request_(request) {}
 
-  Trace run(const formats::Method& method);
+  Trace run();
 
   Graph& graph() override { return graph_; }
   bool evaluating() const override { return request_.mode == Mode::evaluation; }
+  bool is_widened_model() const override;
   Value random_key() override;
   void mark_training_work() override;
   void guard(Value check) override { trace_.guards.push_back(check); }
@@ -50,6 +52,7 @@ class Tracer final : public Context {
   Values run_branch(const Body& body, Value taken, const Aliases& operands);
 
   Graph& graph_;
+  const formats::Method& method_;
   const TraceRequest& request_;
   Memory memory_;
   Trace trace_;
@@ -60,14 +63,14 @@ class Tracer final : public Context {
   const Arguments* arguments_ = nullptr;
 };
 
-Trace Tracer::run(const formats::Method& method) {
-  const Body& body = method.body;
+Trace Tracer::run() {
+  const Body& body = method_.body;
   Scope scope(graph_, memory_, body.variable_count);
   for (size_t i = 0; i < body.inputs.size(); ++i) {
     scope.define(body.inputs[i], memory_.allocate(widened(request_.inputs.at(i))));
   }
   Aliases weights;
-  for (const formats::Weight& weight : method.weights) {
+  for (const formats::Weight& weight : method_.weights) {
     weights.push_back(memory_.allocate(widened(request_.weights.at(weights.size()))));
     if (weight.role != formats::Weight::Role::parameter) memory_.freeze(weights.back());
     for (const formats::Variable variable : weight.variables)
@@ -81,7 +84,7 @@ Trace Tracer::run(const formats::Method& method) {
     refuse_if(!trace_.outputs.back(), "an output of None");
   }
   for (size_t i = 0; i < weights.size(); ++i) {
-    const formats::Weight& weight = method.weights[i];
+    const formats::Weight& weight = method_.weights[i];
     const Value original = request_.weights[i];
     const Value last = weight.update ? scope.value({*weight.update}) : memory_.read(weights[i]);
     const bool kept =
@@ -91,6 +94,14 @@ Trace Tracer::run(const formats::Method& method) {
     trace_.gradients.push_back(weight.gradient ? scope.value({*weight.gradient}) : Value());
   }
   return std::move(trace_);
+}
+
+bool Tracer::is_widened_model() const {
+  const auto is_narrow = [](DType dtype) { return is_floating(dtype) && dtype < DType::float32; };
+  return std::ranges::any_of(method_.inputs, is_narrow, &formats::Input::dtype) ||
+         std::ranges::any_of(method_.weights, [&](const formats::Weight& weight) {
+           return is_narrow(weight.value.dtype());
+         });
 }
 
 Value Tracer::random_key() {
@@ -263,7 +274,7 @@ Values Tracer::run_branch(const Body& body, Value taken, const Aliases& operands
 }  // namespace
 
 Trace trace(Graph& graph, const formats::Method& method, const TraceRequest& request) {
-  return Tracer(graph, request).run(method);
+  return Tracer(graph, method, request).run();
 }
 
 }  // namespace penlight::aten

@@ -12,8 +12,8 @@ namespace {
 
 Value unary_gradient(Function function, Value x, Value y, Value dy) {
   switch (function) {
-    case Function::cast:
-      return dy;
+    case Function::cast:  // the gradient of a 16-bit tensor has 16 bits too
+      return y.dtype() < DType::float32 ? cast(cast(dy, y.dtype()), DType::float32) : dy;
     case Function::negate:
       return -dy;
     case Function::absolute:

@@ -64,6 +64,8 @@ Value log_softmax(Value x, int64_t axis) { return along_axis(Primitive::log_soft
 Normalized normalize(Value x, const Axes& axes, Value weight, Value bias, double epsilon) {
   expect_type(x, DType::float32, "the input");
   Normalized result = statistics(stop_gradient(x), axes);
+  // A group of one does not depend on x; the rule would leave rounding noise over sqrt(epsilon).
+  if (result.mean.size() == x.size()) x = stop_gradient(x);
   // The gradient rule accounts for how the second and third operands depend on the first.
   result.output = x.graph().add(Primitive::normalize,
                                 {x, result.mean, rsqrt(result.variance + epsilon),

@@ -61,7 +61,7 @@ enum class BagMode : uint8_t { sum, mean, max };
 /// The last three results serve only PyTorch's own backward pass.
 Values embedding_bag(Context& context, Value table, Value indices, Value offsets,
                      bool scale_by_frequency, int64_t mode_number, bool /*sparse*/, Value weights,
-                     bool has_last_offset, std::optional<int64_t> padding) {
+                     bool has_last_offset, int64_t padding) {
   expect(mode_number >= 0 && mode_number <= 2, "the mode must be 0, 1 or 2, not ", mode_number);
   expect(indices.rank() == 1 && offsets.rank() == 1, "the indices and the offsets must be vectors");
   refuse_if(scale_by_frequency, "scale_grad_by_freq");
@@ -73,7 +73,7 @@ Values embedding_bag(Context& context, Value table, Value indices, Value offsets
   const Value starts =
       occurrences(checked_indices(context, offsets, indices.size() + 1), indices.size());
   Value bags = scan(cast(squeeze(starts, 1), DType::int64), 0, Reduction::sum) - 1;
-  if (padding >= 0) bags = where(equal(indices, *padding), -1, bags);
+  if (padding >= 0) bags = where(equal(indices, padding), -1, bags);
 
   const Value rows = take_slices(table, 0, indices);
   const Value sizes = occurrences(bags, count);
@@ -83,6 +83,15 @@ Values embedding_bag(Context& context, Value table, Value indices, Value offsets
   if (mode == BagMode::max) y = where(sizes > 0, y, 0);
   const Value bag_sizes = cast(squeeze(sizes, 1), DType::int64);
   return {y, bags, bag_sizes, bag_sizes};
+}
+
+/// Here a negative padding index counts from the end.
+Values padded_bag(Context& context, Value table, Value indices, Value offsets,
+                  bool scale_by_frequency, int64_t mode, bool sparse, Value weights,
+                  bool has_last_offset, std::optional<int64_t> padding) {
+  if (padding && *padding < 0) *padding += table.size(0);
+  return embedding_bag(context, table, indices, offsets, scale_by_frequency, mode, sparse, weights,
+                       has_last_offset, padding.value_or(-1));
 }
 
 Value one_hot(Context& context, Value labels, int64_t classes) {
@@ -100,6 +109,8 @@ constexpr Operator kEmbeddingRows[] = {
     op<embedding_bag>("embedding_bag|_embedding_bag|_embedding_bag_forward_only(weight, indices, "
                       "offsets, scale_grad_by_freq=False, mode=0, sparse=False, "
                       "per_sample_weights=None, include_last_offset=False, padding_idx=-1)"),
+    op<padded_bag>("embedding_bag.padding_idx(weight, indices, offsets, scale_grad_by_freq, mode, "
+                   "sparse, per_sample_weights?, include_last_offset, padding_idx?)"),
     op<one_hot>("one_hot(self, num_classes=-1)"),
 };
 

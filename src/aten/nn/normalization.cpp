@@ -79,6 +79,7 @@ Values native_batch_norm(Context& context, Value x, Value weight, Value bias, Va
 template <bool kPerSample>
 Value channel_norm(Context& context, Value x, Value weight, Value bias, Value running_mean,
                    Value running_variance, bool training, double momentum, double epsilon) {
+  if (x.shape() == Shape{0}) return x;
   const ChannelNorm norm{weight, bias, running_mean, running_variance, momentum, epsilon};
   return write_statistics(context, normalize_channels(context, x, norm, training, kPerSample))[0];
 }
@@ -103,6 +104,17 @@ Values frozen_batch_norm(Value x, Value weight, Value bias, Value running_mean,
   return use_running_statistics(x,
                                 {weight, bias, running_mean, running_variance, momentum, epsilon})
       .results;
+}
+
+/// The fourth result is workspace that only GPUs use.
+template <bool kTraining>
+Values batch_norm_with_reserve(Context& context, Value x, Value weight, Value bias,
+                               Value running_mean, Value running_variance, double momentum,
+                               double epsilon) {
+  Values results = native_batch_norm(context, x, weight, bias, running_mean, running_variance,
+                                     kTraining, momentum, epsilon);
+  results.push_back(full(x.graph(), {DType::uint8, {0}}, 0));
+  return results;
 }
 
 Axes trailing_axes(Value x, const Shape& shape) {
@@ -141,12 +153,15 @@ Value grouped(Value x, int64_t axis, int64_t groups) {
 
 Values native_group_norm(Value x, Value weight, Value bias, int64_t /*batch*/, int64_t /*channels*/,
                          int64_t /*area*/, int64_t groups, double epsilon) {
-  const Normalized y = normalize(grouped(x, 1, groups), axis_range(2, x.rank() + 1),
-                                 grouped(along(weight, x, 1), 0, groups),
+  const Value split = grouped(x, 1, groups);
+  const Axes axes = axis_range(2, split.rank());
+  const Normalized y = normalize(split, axes, grouped(along(weight, x, 1), 0, groups),
                                  grouped(along(bias, x, 1), 0, groups), epsilon);
-  const Shape statistics = {x.size(0), groups};
-  return {reshape(y.output, x.shape()), reshape(y.mean, statistics),
-          reshape(rsqrt(y.variance + epsilon), statistics)};
+  // Unlike those of the other norms, these statistics pass gradients in PyTorch.
+  const Value centre = mean(split, axes);
+  const Value variance = mean(power(split - centre, 2), axes);
+  return {reshape(y.output, x.shape()), drop_axes(centre, axes),
+          drop_axes(rsqrt(variance + epsilon), axes)};
 }
 
 Value group_norm(Value x, int64_t groups, Value weight, Value bias, double epsilon) {
@@ -211,6 +226,10 @@ constexpr Operator kNormalizationRows[] = {
         "_native_batch_norm_legit.no_stats(input, weight?, bias?, training, momentum, eps)"),
     op<frozen_batch_norm>("_native_batch_norm_legit_no_training(input, weight?, bias?, "
                           "running_mean, running_var, momentum, eps)"),
+    op<batch_norm_with_reserve<true>>("_batch_norm_with_update(input, weight?, bias?, "
+                                      "running_mean!, running_var!, momentum, eps)"),
+    op<batch_norm_with_reserve<false>>(
+        "_batch_norm_no_update(input, weight?, bias?, running_mean?, running_var?, momentum, eps)"),
     op<layer_norm>("layer_norm(input, normalized_shape, weight=None, bias=None, eps=1e-05, "
                    "cudnn_enable=True)"),
     op<native_layer_norm>("native_layer_norm(input, normalized_shape, weight?, bias?, eps)"),

@@ -1,5 +1,6 @@
 // New tensors, copies and casts. Where PyTorch leaves elements undefined, they are zero.
 #include <cmath>
+#include <numbers>
 
 #include "aten/arguments.h"
 #include "aten/formulas.h"
@@ -111,6 +112,23 @@ Value logspace(Number start, Number end, int64_t count, double base, OptionalTyp
   return cast(power(base, linspace(start, end, count, {})), dtype.value_or(DType::float32));
 }
 
+/// alpha - beta cos(2 pi i / period)
+Value cosine_window(Context& context, int64_t length, bool periodic, double alpha, double beta) {
+  const double step = 2 * std::numbers::pi / static_cast<double>(periodic ? length : length - 1);
+  return tabulated(context.graph(), length, DType::float32,
+                   [&](double i) { return length == 1 ? 1 : alpha - beta * std::cos(i * step); });
+}
+
+template <int kPercent>
+Value named_window(Context& context, int64_t length, bool periodic) {
+  return cosine_window(context, length, periodic, kPercent / 100.0, 1 - kPercent / 100.0);
+}
+
+template <int kPercent>
+Value periodic_window(Context& context, int64_t length) {
+  return named_window<kPercent>(context, length, true);
+}
+
 Value eye(Context& context, int64_t rows, int64_t columns, OptionalType dtype) {
   const Shape shape = {rows, columns};
   return cast(equal(positions(context.graph(), shape, 0), positions(context.graph(), shape, 1)),
@@ -122,8 +140,17 @@ Value square_eye(Context& context, int64_t size, OptionalType dtype) {
 }
 
 Value copy_of(Value x) { return x; }
-Value to_type(Value x, OptionalType dtype) { return cast(x, dtype.value_or(x.dtype())); }
-Value to_device(Value x, Value /*device*/, DType dtype) { return cast(x, dtype); }
+
+Value to_type(Context& context, Value x, ExactType type) {
+  const DType dtype = type.dtype.value_or(x.dtype());
+  if (!is_floating(dtype)) return cast(x, dtype);
+  const bool rounds = dtype < DType::float32 && !context.is_widened_model();
+  return cast(rounds ? cast(x, dtype) : x, DType::float32);
+}
+
+Value to_device(Context& context, Value x, Value /*device*/, ExactType type) {
+  return to_type(context, x, type);
+}
 Value to_type_of(Value x, Value other) { return cast(x, other.dtype()); }
 
 Value copy(Value x, Value source) {
@@ -154,6 +181,10 @@ constexpr Operator kCreationRows[] = {
     op<arange>("arange.start_step(start, end, step=1, dtype=None)"),
     op<linspace>("linspace(start, end, steps, dtype=None)"),
     op<logspace>("logspace(start, end, steps, base=10.0, dtype=None)"),
+    op<periodic_window<50>>("hann_window.default(window_length, dtype=None)"),
+    op<named_window<50>>("hann_window.periodic(window_length, periodic, dtype=None)"),
+    op<periodic_window<54>>("hamming_window.default(window_length, dtype=None)"),
+    op<named_window<54>>("hamming_window.periodic(window_length, periodic, dtype=None)"),
     op<square_eye>("eye.default(n, dtype=None)"),
     op<eye>("eye.m(n, m, dtype=None)"),
     op<copy_of>("clone|contiguous(self)"),

@@ -92,6 +92,13 @@ Value logit(Value x, std::optional<double> margin) {
   return log(x / (1 - x));
 }
 
+Value log_add_exp(Value a, Value b) {
+  a = floating(a);
+  b = floating(b);
+  const Value same_infinity = logical_and(equal(a, b), equal(abs(a), kInfinity));
+  return maximum(a, b) + log1p(exp(-abs(where(same_infinity, 0, a - b))));
+}
+
 Value log_add_exp2(Value a, Value b) {
   constexpr double kLn2 = std::numbers::ln2;
   return log_add_exp(floating(a) * kLn2, floating(b) * kLn2) / kLn2;

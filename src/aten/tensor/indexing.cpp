@@ -12,6 +12,16 @@ Value index(Context& context, Value x, const Values& subscripts) {
   return take_slices(subscripted.table, subscripted.axis, subscripted.positions);
 }
 
+/// Where the mask is clear, the subscripts may be out of range.
+Value masked_index(Context& context, Value x, Value mask, Values subscripts, Value fill) {
+  for (size_t i = 0; i < subscripts.size(); ++i) {
+    const int64_t size = x.size(static_cast<int64_t>(i));
+    if (subscripts[i]) subscripts[i] = minimum(maximum(wide(subscripts[i]), -size), size - 1);
+  }
+  fill = converted(fill, x.dtype());
+  return where(truth(mask), index(context, x, subscripts), fill);
+}
+
 Value index_select(Context& context, Value x, int64_t axis, Value indices) {
   const Value table = at_least_1d(x);
   const Value picked =
@@ -40,8 +50,23 @@ Value take_along(Context& context, Value x, Value indices, std::optional<int64_t
                 wrapped_indices(context, indices, x.size(*axis)));
 }
 
+/// The coordinates of the first `count` elements that are not zero.
+Value first_nonzeros(Value x, int64_t count, int64_t fill) {
+  Graph& graph = x.graph();
+  const Value found = reshape(truth(x), {x.size(), 1});
+  const Value rows = where(found, scan(wide(found), 0, Reduction::sum) - 1, -1);
+  Values coordinates = {full(graph, {DType::int64, {x.size(), 0}}, 0)};
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    coordinates.push_back(reshape(positions(graph, x.shape(), axis), found.shape()));
+  }
+  return scatter(broadcast(integer(graph, fill), {count, x.rank()}), 0, rows,
+                 concatenate(coordinates, 1));
+}
+
 constexpr Operator kIndexingRows[] = {
     op<index>("index.Tensor|_unsafe_index(self, indices?)"),
+    op<masked_index>("_unsafe_masked_index(self, mask, indices?, fill)"),
+    op<first_nonzeros>("nonzero_static(self, size, fill_value=-1)"),
     op<index_select>("index_select(self, dim, index)"),
     op<gather_elements>("gather(self, dim, index, sparse_grad=False)"),
     op<take>("take(self, index)"),

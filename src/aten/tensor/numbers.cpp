@@ -88,6 +88,9 @@ Value negate(Number a) { return arithmetic<kSubtract>(whole(a, 0), a); }
 Value absolute(Number a) { return arithmetic<kLarger>(a, {negate(a)}); }
 Value to_real(Number a) { return divide(a, whole(a, 1)); }
 Value root(Number a) { return arithmetic<kPower>(a, {divide(whole(a, 1), whole(a, 2))}); }
+Value two_to(Number a) { return arithmetic<kPower>(whole(a, 2), a); }
+Value shift_left(Number a, Number b) { return arithmetic<kMultiply>(a, {two_to(b)}); }
+Value shift_right(Number a, Number b) { return arithmetic<kFloorDivide>(a, {two_to(b)}); }
 Value is_false(Number a) { return predicate<kLess>({absolute(a)}, whole(a, 1)); }
 Value are_equal(Number a, Number b) { return is_false({predicate<kDiffer>(a, b)}); }
 Value greater(Number a, Number b) { return predicate<kLess>(b, a); }
@@ -139,12 +142,14 @@ constexpr Operator kNumberRows[] = {
     op<arithmetic<kFloorDivide>>("_operator::floordiv(a, b)"),
     op<arithmetic<kModulo>>("_operator::mod(a, b)"),
     op<arithmetic<kPower>>("_operator::pow(a, b)"),
+    op<shift_left>("_operator::lshift(a, b)"),
+    op<shift_right>("_operator::rshift(a, b)"),
     op<arithmetic<kLarger>>("torch::sym_max(a, b)"),
     op<arithmetic<kSmaller>>("torch::sym_min(a, b)"),
     op<same>("_operator::pos(a)"),
     op<negate>("_operator::neg(a)"),
     op<absolute>("_operator::abs(a)"),
-    op<root>("torch::_sym_sqrt|torch::sym_sqrt(a)"),
+    op<root>("torch::_sym_sqrt(a)"),
     op<to_real>("torch::sym_float(a)"),
     op<to_integer>("torch::sym_int|math::trunc(a)"),
     op<round_down>("math::floor(a)"),

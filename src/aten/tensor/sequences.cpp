@@ -25,16 +25,21 @@ Values running_extreme(Value x, int64_t axis) {
   return {reshape(gather(line, axis, holders), x.shape()), reshape(holders, x.shape())};
 }
 
-/// Each round doubles the number of terms that an element holds.
+/// Sums are kept relative to the running maximum. Each round doubles the terms that one holds.
 Value running_log_sum_exp(Value x, int64_t axis) {
-  Value y = at_least_1d(floating(x));
-  const int64_t size = y.size(axis);
+  constexpr double kLargest = std::numeric_limits<float>::max();
+  const Value line = at_least_1d(floating(x));
+  const Value shift =
+      saturate(scan(stop_gradient(line), axis, Reduction::maximum), -kLargest, kLargest);
+  Value sums = exp(line - shift);
+  const int64_t size = line.size(axis);
   for (int64_t held = 1; held < size; held *= 2) {
-    const Value merged =
-        log_add_exp(slice(y, axis, held, size - held), slice(y, axis, 0, size - held));
-    y = concatenate({slice(y, axis, 0, held), merged}, axis);
+    const auto earlier = [&](Value y) { return slice(y, axis, 0, size - held); };
+    const Value carried =
+        earlier(sums) * exp(earlier(shift) - slice(shift, axis, held, size - held));
+    sums = sums + embed(carried, axis, size, held);
   }
-  return reshape(y, x.shape());
+  return reshape(log(sums) + shift, x.shape());
 }
 
 /// x[1:] and x[:-1], combined.

@@ -176,12 +176,29 @@ Value unfold(Value x, int64_t axis, int64_t size, int64_t step) {
   return strided(x, shape, strides, 0);
 }
 
-/// The strides count the elements of the tensor that owns those of the view.
-Value as_strided(Value view, const Shape& shape, const Strides& strides, OptionalInt offset) {
+Placement known_placement(Value view) {
   const std::optional<Placement> placement = placement_of(view);
   refuse_if(!has_known_layout(view) || !placement, "a tensor whose order in memory is not known");
-  return strided(blank_of(view), shape, strides, offset.value_or(placement->offset));
+  return *placement;
 }
+
+Value stride_along(Value view, int64_t axis) {
+  return integer(view.graph(), known_placement(view).strides[wrap_axis(axis, view.rank())]);
+}
+
+Value storage_offset(Value view) { return integer(view.graph(), known_placement(view).offset); }
+
+/// The strides count the elements of the tensor that owns those of the view.
+Value as_strided(Value view, const Shape& shape, const Strides& strides, OptionalInt offset) {
+  return strided(blank_of(view), shape, strides, offset.value_or(known_placement(view).offset));
+}
+
+Value resize(Value view, const Shape& shape) {
+  refuse_if(element_count(shape) > view.size(), "growing a tensor");
+  return shape == view.shape() ? view : as_strided(view, shape, dense_strides(shape), {});
+}
+
+Value resize_as(Value view, Value other) { return resize(view, other.shape()); }
 
 /// x, with `elements` written to one of its views.
 template <auto kView, class... Parameters>
@@ -239,6 +256,10 @@ constexpr Operator kViewRows[] = {
     op<diagonal>("linalg_diagonal(A, offset=0, dim1=-2, dim2=-1)", kView),
     op<unfold>("unfold(self, dimension, size, step)", kView),
     op<as_strided>("as_strided(self, size, stride, storage_offset=None)", kView),
+    op<resize>("resize_(self, size)", kView),
+    op<resize_as>("resize_as_(self, the_template)", kView),
+    op<stride_along>("sym_stride.int(self, dim)", kView),
+    op<storage_offset>("sym_storage_offset(self)", kView),
     op<with_view<select, int64_t, int64_t>>("select_scatter(self, src, dim, index)"),
     op<with_view<slice_between, int64_t, OptionalInt, OptionalInt, int64_t>>(
         "slice_scatter(self, src, dim=0, start=None, end=None, step=1)"),

@@ -82,11 +82,11 @@ def is_random(program, inputs):
     return any(run != runs[0] for run in runs)
 
 
-def record(function, tensors, folder):
-    """Writes model.pt2 and expected.npz."""
+def record(function, tensors, folder, in_double=False):
+    """Writes model.pt2 and expected.npz. `in_double` is for where PyTorch's float32 is inexact."""
     probe = Probe(function, tensors)
     inputs = [dense(tensor) for tensor in tensors if not tensor.requires_grad]
-    eager = copy.deepcopy(probe)
+    eager = copy.deepcopy(probe).double() if in_double else copy.deepcopy(probe)
     outputs = eager.outputs(copy.deepcopy(inputs))
 
     probe.weighted = [

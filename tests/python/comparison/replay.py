@@ -47,7 +47,7 @@ def replay(folder, tolerance=TOLERANCE, model="model.pt2", defined=True):
             if name:
                 groups[group][name] = file[key]
 
-    module = penlight.TrainingModule.load(folder / model, threads=1)
+    module = penlight.TrainingModule.load(folder / model, threads=1, allow_non_finite=True)
     outputs = module.forward_backward(*groups["input"].values())[1:]
     for actual, (name, expected) in zip(outputs, groups["output"].items(), strict=True):
         assert_same_type(actual, expected, f"output {name}")

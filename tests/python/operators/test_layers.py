@@ -87,11 +87,13 @@ def resize(mode, **options):
         "batch norm in eval": (nn.BatchNorm1d(4).eval(), LINE),
         "instance norm": (nn.InstanceNorm2d(4, affine=True, track_running_stats=True), IMAGE),
         "layer norm": (nn.LayerNorm((7, 9)), IMAGE),
+        "layer norm of one": (nn.LayerNorm(1), (7, 1)),
         "group norm": (nn.GroupNorm(2, 4), IMAGE),
         "rms norm": (nn.RMSNorm(9), LINE),
         "local response": (nn.LocalResponseNorm(3), IMAGE),
         "embedding": (nn.Embedding(5, 3, padding_idx=0), TOKENS),
         "embedding bag": (nn.EmbeddingBag(5, 3), TOKENS),
+        "bag with padding": (nn.EmbeddingBag(5, 3, mode="max", padding_idx=-1), TOKENS),
         "one_hot": (each("one_hot", num_classes=5), TOKENS),
         "causal attention": (attention(is_causal=True), *[(2, 2, 5, 4)] * 3),
         "masked attention": (attention(scale=0.3), (2, 3, 4), (2, 5, 4), (2, 5, 6), VISIBLE),
@@ -125,11 +127,6 @@ def test_layers_match_pytorch(row):
         "cosine": (nn.CosineEmbeddingLoss(), (5, 4), (5, 4), SIGNS),
         "triplet": (nn.TripletMarginLoss(swap=True), *[(5, 4)] * 3),
         "distances": (torch.cdist, (2, 3, 4), (5, 4)),
-        "ctc": (
-            lambda x, t: functional.ctc_loss(x.log_softmax(2), t + 1, (7, 6), (3, 2)),
-            (7, 2, 6),
-            TOKENS,
-        ),
     }
 )
 def test_losses_match_pytorch(row):

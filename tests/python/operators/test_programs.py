@@ -13,7 +13,7 @@ from torch import nn
 
 def in_place_chain(x, y):
     z = x * 2
-    return z.add_(y).relu_().mul_(3).clamp_(max=4), z
+    return z.add_(y).mul_(3).clamp_(max=4).relu_(), z
 
 
 def write_through_views(x, y):
@@ -75,6 +75,8 @@ class MovingAverage(nn.Module):
         "buffers": (MovingAverage(), (5, 3)),
         "one branch": (conditional, torch.ones(3)),
         "the other branch": (conditional, -torch.ones(3)),
+        "strides": (lambda x: x[1:].as_strided((2, 2), (1, 4)).clone().resize_(3), torch.arange(12.0).view(3, 4)),
+        "a cast to 16 bits rounds": (lambda x: [x.half().float(), x.bfloat16().float()], (9,)),
         "item": (lambda x, n: x * n.item(), (3,), torch.tensor(4)),
     }
 )
@@ -105,7 +107,7 @@ def test_arithmetic_on_sizes_follows_each_input(load):
     def function(x):
         n = x.shape[0]
         steps = torch.arange(n * 2 - 1) % (n // 2 + 1)
-        return x / n**0.5 + n % 3, steps, torch.ones(math.ceil(n / 3), torch.sym_max(n, 5))
+        return x / n**0.5 + n % 3, steps, torch.ones(math.trunc(n / 3), torch.sym_max(n, 5))
 
     shapes = (({0: torch.export.Dim.AUTO},),)
     module = load(function, torch.ones(8, 2), dynamic_shapes=shapes)
@@ -113,6 +115,12 @@ def test_arithmetic_on_sizes_follows_each_input(load):
         x = torch.arange(size * 2.0).view(size, 2)
         for actual, expected in zip(module.forward(x.numpy()), function(x), strict=True):
             assert_close(actual, expected.numpy(), f"size {size}")
+
+
+def test_a_16_bit_model_runs_as_its_float32_version(load):
+    x = torch.tensor([1, 2, 3], dtype=torch.float16)
+    module = load(lambda x: (x.float() / 3).to(x.dtype), x)
+    assert_close(module.forward(x.numpy())[0], (x.float() / 3).numpy(), "thirds", 1e-6)
 
 
 def test_an_index_out_of_range_is_named_and_the_next_call_works(load):

@@ -4,6 +4,7 @@ import argparse
 import collections
 import re
 import sys
+import warnings
 from pathlib import Path
 
 import torch
@@ -21,6 +22,7 @@ def main():
     parser.add_argument("--samples", type=int, help="the most samples of one entry (default: all)")
     options = parser.parse_args()
 
+    warnings.simplefilter("ignore", UserWarning)  # PyTorch's, about its own samples
     counted, set_aside = collections.Counter(), collections.Counter()
     samples = 0
     for name in filter(re.compile(options.pattern).match, ENTRIES):

@@ -15,11 +15,17 @@ ENTRIES = {
     op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")
 }
 
+# OpInfo itself expects PyTorch's gradient of this to fail its finite-difference check.
+WRONG_GRADIENT_IN_PYTORCH = {"as_strided_scatter"}
+# PyTorch's float32 gradients of these miss its own float64 ones by more than the tolerance.
+INEXACT_IN_PYTORCH = {"logcumsumexp", "native_layer_norm", "nn.functional.layer_norm"}
+
 
 def chosen_samples(op, limit):
     """At most `limit` numbered samples. A higher limit adds to those that a lower one chose."""
     torch.manual_seed(0)
-    samples = op.sample_inputs("cpu", torch.float32, requires_grad=op.supports_autograd)
+    differentiable = op.supports_autograd and op.full_name not in WRONG_GRADIENT_IN_PYTORCH
+    samples = op.sample_inputs("cpu", torch.float32, requires_grad=differentiable)
     numbered = list(enumerate(samples))
     random.Random(0).shuffle(numbered)
     return numbered[:limit]
@@ -34,7 +40,8 @@ def record_sample(op, sample, folder):
         first, rest, keywords = _pytree.tree_unflatten(filled, structure)
         return op(first, *rest, **keywords)
 
-    record(function, [leaf for leaf in leaves if torch.is_tensor(leaf)], folder)
+    tensors = [leaf for leaf in leaves if torch.is_tensor(leaf)]
+    record(function, tensors, folder, in_double=op.full_name in INEXACT_IN_PYTORCH)
 
 
 def try_to_record(op, sample, folder):
