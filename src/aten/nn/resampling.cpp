@@ -35,7 +35,8 @@ Value stencil_positions(Graph& graph, const Stencils& stencils, int64_t input_si
 Value resample(Value x, int64_t axis, const Stencils& stencils) {
   const Value sources = stencil_positions(x.graph(), stencils, x.size(axis));
   const int64_t taps = sources.size(1);
-  if (taps == 1) return take_slices(x, axis, squeeze(sources, 1));
+  const auto copies = [](const Stencil& stencil) { return stencil.weights == std::vector{1.0F}; };
+  if (std::ranges::all_of(stencils, copies)) return take_slices(x, axis, squeeze(sources, 1));
 
   const auto table = core::Tensor::zeros(DType::float32, sources.shape());
   for (size_t i = 0; i < stencils.size(); ++i) {

@@ -28,17 +28,11 @@ class Probe(torch.nn.Module):
     def __init__(self, function, tensors):
         super().__init__()
         self.function = (
-            copy.deepcopy(function)
-            if isinstance(function, torch.nn.Module)
-            else function
+            copy.deepcopy(function) if isinstance(function, torch.nn.Module) else function
         )
-        self.anchor = torch.nn.Parameter(
-            torch.zeros(())
-        )  # gives every probe something to train
+        self.anchor = torch.nn.Parameter(torch.zeros(()))  # gives every probe something to train
         self.learned = [tensor.requires_grad for tensor in tensors]
-        self.operands = torch.nn.ParameterList(
-            dense(t) for t in tensors if t.requires_grad
-        )
+        self.operands = torch.nn.ParameterList(dense(t) for t in tensors if t.requires_grad)
         self.weighted = []
 
     def outputs(self, inputs):
@@ -69,9 +63,7 @@ def to_array(value):
 
 def is_random(program, inputs):
     """Whether the exported program's outputs change with the seed."""
-    tags = (
-        tag for node in program.graph.nodes for tag in getattr(node.target, "tags", ())
-    )
+    tags = (tag for node in program.graph.nodes for tag in getattr(node.target, "tags", ()))
     if torch.Tag.nondeterministic_seeded not in tags:
         return False
     module = program.module()
@@ -92,18 +84,11 @@ def record(function, tensors, folder, in_double=False):
     probe.weighted = [
         position
         for position, output in enumerate(outputs)
-        if torch.is_tensor(output)
-        and output.requires_grad
-        and output.is_floating_point()
+        if torch.is_tensor(output) and output.requires_grad and output.is_floating_point()
     ]
     generator = torch.Generator().manual_seed(1)
-    weights = [
-        torch.randn(outputs[i].shape, generator=generator) for i in probe.weighted
-    ]
-    terms = [
-        (outputs[i] * weight).sum()
-        for i, weight in zip(probe.weighted, weights, strict=True)
-    ]
+    weights = [torch.randn(outputs[i].shape, generator=generator) for i in probe.weighted]
+    terms = [(outputs[i] * weight).sum() for i, weight in zip(probe.weighted, weights, strict=True)]
     sum(terms, eager.anchor).backward()
 
     program = torch.export.export(probe, (copy.deepcopy(inputs), weights))
@@ -112,18 +97,12 @@ def record(function, tensors, folder, in_double=False):
     groups = {
         "input": dict(enumerate(inputs + weights)),
         "output": dict(enumerate(outputs)),
-        "gradient": {
-            name: p.grad for name, p in eager.named_parameters() if p.grad is not None
-        },
-        "buffer": {
-            name: value for name, value in eager.named_buffers() if name in state
-        },
+        "gradient": {name: p.grad for name, p in eager.named_parameters() if p.grad is not None},
+        "buffer": {name: value for name, value in eager.named_buffers() if name in state},
     }
     arrays = {
         f"{group}/{name}": value.numpy() if group == "input" else to_array(value)
         for group, values in groups.items()
         for name, value in values.items()
     }
-    np.savez(
-        folder / "expected.npz", random=is_random(program, (inputs, weights)), **arrays
-    )
+    np.savez(folder / "expected.npz", random=is_random(program, (inputs, weights)), **arrays)

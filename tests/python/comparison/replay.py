@@ -15,9 +15,7 @@ def assert_close(actual, expected, name, tolerance=TOLERANCE):
         np.testing.assert_array_equal(actual, expected, err_msg=name)
         return
     scale = np.abs(expected[np.isfinite(expected)]).max(initial=1.0)
-    np.testing.assert_allclose(
-        actual, expected, tolerance, tolerance * scale / 10, err_msg=name
-    )
+    np.testing.assert_allclose(actual, expected, tolerance, tolerance * scale / 10, err_msg=name)
 
 
 def assert_same_type(actual, expected, name):
@@ -54,9 +52,7 @@ def replay(folder, tolerance=TOLERANCE, model="model.pt2", defined=True):
         if comparable:
             assert_close(actual, expected, f"output {name}", tolerance)
     if comparable:
-        gradients = {
-            name: np.asarray(g) for name, g in module.named_gradients().items()
-        }
+        gradients = {name: np.asarray(g) for name, g in module.named_gradients().items()}
         assert_same_gradients(gradients, groups["gradient"], tolerance)
         state = module.state_dict()
         for name, expected in groups["buffer"].items():

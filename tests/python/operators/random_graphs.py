@@ -32,7 +32,9 @@ def convolve(x, y, axis, n):
     x = as_image(x)
     groups = x.shape[1] if axis % 2 else 1
     weight = filter_from(y, groups if axis % 2 else n + 2, x.shape[1] // groups, n, 3)
-    return functional.conv2d(x, weight, weight.sum((1, 2, 3)), 1 + axis // 2, (n // 2, 1), 1, groups)
+    return functional.conv2d(
+        x, weight, weight.sum((1, 2, 3)), 1 + axis // 2, (n // 2, 1), 1, groups
+    )
 
 
 def gather_slices(x, y, axis, n):

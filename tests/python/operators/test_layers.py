@@ -87,7 +87,7 @@ def resize(mode, **options):
         "batch norm in eval": (nn.BatchNorm1d(4).eval(), LINE),
         "instance norm": (nn.InstanceNorm2d(4, affine=True, track_running_stats=True), IMAGE),
         "layer norm": (nn.LayerNorm((7, 9)), IMAGE),
-        "layer norm of one": (nn.LayerNorm(1), (7, 1)),
+        "layer norm of one": (nn.LayerNorm(1, elementwise_affine=False), (7, 1)),
         "group norm": (nn.GroupNorm(2, 4), IMAGE),
         "rms norm": (nn.RMSNorm(9), LINE),
         "local response": (nn.LocalResponseNorm(3), IMAGE),
@@ -114,8 +114,16 @@ def test_layers_match_pytorch(row):
 @rows(
     {
         "labels": (each("cross_entropy nll_loss"), (5, 4), LABELS),
-        "weighted labels": (nn.CrossEntropyLoss(CLASS_WEIGHTS, label_smoothing=0.1), (5, 4), LABELS),
-        "ignored pixels": (nn.CrossEntropyLoss(ignore_index=4, reduction="none"), (2, 5, 3), TOKENS),
+        "weighted labels": (
+            nn.CrossEntropyLoss(CLASS_WEIGHTS, label_smoothing=0.1),
+            (5, 4),
+            LABELS,
+        ),
+        "ignored pixels": (
+            nn.CrossEntropyLoss(ignore_index=4, reduction="none"),
+            (2, 5, 3),
+            TOKENS,
+        ),
         "probabilities": (lambda x, t: functional.cross_entropy(x, t.softmax(1)), (5, 4), (5, 4)),
         "regression": (each("mse_loss l1_loss smooth_l1_loss huber_loss"), (5, 4), (5, 4)),
         "bce": (lambda x, t: nn.BCELoss(reduction="sum")(x.sigmoid(), t.sigmoid()), (5,), (5,)),

@@ -75,7 +75,10 @@ class MovingAverage(nn.Module):
         "buffers": (MovingAverage(), (5, 3)),
         "one branch": (conditional, torch.ones(3)),
         "the other branch": (conditional, -torch.ones(3)),
-        "strides": (lambda x: x[1:].as_strided((2, 2), (1, 4)).clone().resize_(3), torch.arange(12.0).view(3, 4)),
+        "strides": (
+            lambda x: [x[1:].as_strided((2, 2), (1, 4)), (x * 2).resize_(3)],
+            torch.arange(12.0).view(3, 4),
+        ),
         "a cast to 16 bits rounds": (lambda x: [x.half().float(), x.bfloat16().float()], (9,)),
         "item": (lambda x, n: x * n.item(), (3,), torch.tensor(4)),
     }

@@ -21,7 +21,8 @@ def overloads_served(name):
     return [
         op._schema
         for op in found
-        if torch._C._dispatch_has_kernel(op.name()) and not any(a.is_out for a in op._schema.arguments)
+        if torch._C._dispatch_has_kernel(op.name())
+        and not any(a.is_out for a in op._schema.arguments)
     ]
 
 

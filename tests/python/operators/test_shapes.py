@@ -23,7 +23,11 @@ REDUCTIONS = ("sum", "prod", "mean", "amax", "amin")
         "splits": (lambda x: [x.split(2), x.chunk(2, 1), x.unbind(1), x.tensor_split(3)], (5, 3)),
         "diagonals": (lambda x: [x.diagonal(1, 2, 0), x.diag_embed(-1), x[0].diag()], (2, 3, 4)),
         "overlapping": (lambda x: [x.unfold(1, 3, 2), x.as_strided((3, 3), (2, 1), 1)], (2, 7)),
-        "cat": (lambda a, b: [torch.cat([a, b, a], 1), torch.cat([a, a.new_ones(0)])], (2, 3), (2, 1)),
+        "cat": (
+            lambda a, b: [torch.cat([a, b, a], 1), torch.cat([a, a.new_ones(0)])],
+            (2, 3),
+            (2, 1),
+        ),
         "stacks": (lambda a, b: [torch.stack([a, b], -1), torch.vstack([a, b])], (3,), (3,)),
         "meshgrid": (lambda a, b: torch.meshgrid(a, b, indexing="xy"), (2,), (3,)),
         "turns": (lambda x: [x.flip(0, 1), x.roll((1, -2), (0, 1)), x.roll(4), x.rot90()], (3, 5)),
@@ -39,11 +43,20 @@ def test_shape_operators_match_pytorch(row):
 
 @rows(
     {
-        "index": (lambda x, i: [x[i], x[:, i - 3], x[i, :, i], x[:, i[:, None], i]], (3, 4, 5), ROWS),
+        "index": (
+            lambda x, i: [x[i], x[:, i - 3], x[i, :, i], x[:, i[:, None], i]],
+            (3, 4, 5),
+            ROWS,
+        ),
         "index_select": (lambda x, i: x.index_select(1, i), (2, 3, 2), ROWS.int()),
         "gather": (lambda x, i: [x.gather(0, i), x.gather(1, i), x.take(i)], (3, 4), GRID),
         "take_along_dim": (lambda x, i: x.take_along_dim(i[None], 1), (2, 3), ROWS),
-        "scatter": (lambda x, i, s: [x.scatter(0, i, s), x.scatter(1, i, 2.0)], (3, 4), GRID, (2, 3)),
+        "scatter": (
+            lambda x, i, s: [x.scatter(0, i, s), x.scatter(1, i, 2.0)],
+            (3, 4),
+            GRID,
+            (2, 3),
+        ),
         "scatter_add": (lambda x, i, s: x.scatter_add(1, i, s), (3, 4), GRID, (2, 3)),
         "scatter_reduce": (
             lambda x, i, s: [

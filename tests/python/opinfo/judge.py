@@ -8,9 +8,11 @@ import penlight
 from comparison.replay import replay
 
 SET_ASIDE = {
-    "factorisations": r"linalg\.(cholesky|cond|det|eig|householder|inv|ldl|lstsq|lu|matrix_rank|pinv"
-    r"|qr|slogdet|solve|svd|tensorinv|tensorsolve)|cholesky|geqrf|logdet|lu$|lu_|ormqr|pinverse|qr$"
-    r"|svd|pca_lowrank|triangular_solve|norm\.nuc",
+    "factorisations": (
+        r"linalg\.(cholesky|cond|det|eig|householder|inv|ldl|lstsq|lu|matrix_rank|pinv|qr|slogdet"
+        r"|solve|svd|tensorinv|tensorsolve)|cholesky|geqrf|logdet|lu$|lu_|ormqr|pinverse|qr$|svd"
+        r"|pca_lowrank|triangular_solve|norm\.nuc"
+    ),
     "FFT": r"fft\.|stft|istft",
     "special functions": r"special\.|digamma|erfinv|i0$|igamma|lgamma|mvlgamma|polygamma",
     "sparse tensors": r"sparse\.|to_sparse",

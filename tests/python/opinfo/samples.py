@@ -11,9 +11,7 @@ from comparison.recording import record
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils import _pytree
 
-ENTRIES = {
-    op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")
-}
+ENTRIES = {op.full_name: op for op in op_db if torch.float32 in op.supported_dtypes("cpu")}
 
 # OpInfo itself expects PyTorch's gradient of this to fail its finite-difference check.
 WRONG_GRADIENT_IN_PYTORCH = {"as_strided_scatter"}
