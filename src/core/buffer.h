@@ -25,6 +25,13 @@ class Buffer {
   /// Uninitialised and aligned to kAlignment. Throws `out_of_memory`.
   static Buffer allocate(size_t size);
 
+  /// The read-only pages of a file.
+  static Buffer mapped(const void* data, size_t size, std::shared_ptr<const void> owner);
+
+  /// For bytes that will not be read again soon. If they are a file's, they stop counting as this
+  /// process's memory until they are.
+  void release_pages() const noexcept;
+
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
   std::span<const std::byte> bytes() const { return {data_, size_}; }
@@ -36,6 +43,7 @@ class Buffer {
   std::byte* data_ = nullptr;
   size_t size_ = 0;
   std::shared_ptr<const void> owner_;
+  bool is_mapped_ = false;
 };
 
 }  // namespace penlight

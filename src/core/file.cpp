@@ -115,8 +115,8 @@ Buffer map_file(int descriptor, uint64_t offset, std::optional<uint64_t> length)
   void* pages =
       mmap(nullptr, extent, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
   check(pages != MAP_FAILED, "map the file");
-  return {static_cast<std::byte*>(pages) + lead, static_cast<size_t>(size),
-          std::shared_ptr<void>(pages, [extent](void* start) { munmap(start, extent); })};
+  return Buffer::mapped(static_cast<std::byte*>(pages) + lead, static_cast<size_t>(size),
+          std::shared_ptr<void>(pages, [extent](void* start) { munmap(start, extent); }));
 }
 
 void write_file(const std::string& path, std::span<const Buffer> parts) try {

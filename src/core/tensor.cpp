@@ -86,4 +86,21 @@ Tensor Tensor::converted(DType dtype) const {
   return result;
 }
 
+std::vector<Tensor> allocate_together(std::span<const Shape> shapes) {
+  const auto room = [](const Shape& shape) {
+    // Even an empty tensor has an address of its own.
+    return round_up(std::max<int64_t>(element_count(shape), 1), kAlignment / sizeof(float));
+  };
+  int64_t total = 0;
+  for (const Shape& shape : shapes) total = std::min(total + room(shape), kMaxElements + 1);
+  Buffer rest = Tensor::uninitialized(DType::float32, {total}).buffer();
+  std::vector<Tensor> tensors;
+  for (const Shape& shape : shapes) {
+    tensors.emplace_back(DType::float32, shape, rest);
+    const size_t used = static_cast<size_t>(room(shape)) * sizeof(float);
+    rest = rest.slice(used, rest.size() - used);
+  }
+  return tensors;
+}
+
 }  // namespace penlight::core

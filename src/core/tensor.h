@@ -56,6 +56,9 @@ class Tensor {
   Buffer buffer_;
 };
 
+/// Uninitialised float32 tensors in one allocation, which may be large enough for huge pages.
+std::vector<Tensor> allocate_together(std::span<const Shape> shapes);
+
 struct NamedTensor {
   std::string name;
   Tensor tensor;

@@ -29,9 +29,9 @@ bool clobbers_own_read(const Schedule& schedule, const Task& task, const Access&
 
 }  // namespace
 
-std::vector<AssignmentCopy> place_assignments(const Computation& computation,
+AssignmentCopies place_assignments(const Computation& computation,
                                               std::vector<BufferUse>& buffers) {
-  std::multimap<size_t, AssignmentCopy> by_value;
+  AssignmentCopies copies;
   for (const auto& [slot, value, deferred] : computation.assignments) {
     const size_t id = base_of(value).id();
     if (!deferred && buffers[id].in_arena() && passes::View::of(value).is_whole()) {
@@ -40,10 +40,8 @@ std::vector<AssignmentCopy> place_assignments(const Computation& computation,
     }
     const Access target(buffers.size(), value.dtype(), {value.size()}, {1}, 0);
     buffers.push_back({.bytes = byte_count(value.dtype(), value.shape()), .slot = slot});
-    by_value.insert({id, {{value, target}, deferred}});
+    copies.insert({base_of(value).node().id, {{value, target}, deferred}});
   }
-  std::vector<AssignmentCopy> copies;
-  for (auto& [id, copy] : by_value) copies.push_back(std::move(copy));
   return copies;
 }
 

@@ -1,6 +1,7 @@
 // Gets assigned values into their slots, with as few copies as is safe.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "graph/computation.h"
@@ -13,9 +14,12 @@ struct AssignmentCopy {
   bool deferred = true;
 };
 
+/// By the id of the node that gives the value.
+using AssignmentCopies = std::multimap<size_t, AssignmentCopy>;
+
 /// Gives a value its slot as its only memory where it can. Returns the stores that the other
-/// assignments need, in the order of their values, and adds a buffer for each.
-std::vector<AssignmentCopy> place_assignments(const graph::Computation& computation,
+/// assignments need, and adds a buffer for each.
+AssignmentCopies place_assignments(const graph::Computation& computation,
                                               std::vector<BufferUse>& buffers);
 
 /// Where a task would write a slot whose old contents are still to be read, sends the value to the

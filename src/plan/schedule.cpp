@@ -33,6 +33,22 @@ std::vector<bool> find_early(const Computation& computation, const Nodes& nodes,
   return early;
 }
 
+/// Moves each reduction up to the last value that it reads. It finds that value in the cache, and
+/// shares a loop with the other reductions of it.
+Nodes with_early_reductions(Nodes nodes, const std::vector<bool>& inlined) {
+  std::vector<size_t> place(inlined.size());
+  for (const Node* node : nodes) {
+    const bool floats = node->primitive == Primitive::reduce || inlined[node->id] ||
+                        node->primitive == Primitive::strided || node->operands.empty();
+    place[node->id] = floats ? 0 : node->id;
+    for (const Value operand : node->operands) {
+      place[node->id] = std::max(place[node->id], place[operand.node().id]);
+    }
+  }
+  std::ranges::sort(nodes, {}, [&](const Node* node) { return std::pair(place[node->id], node->id); });
+  return nodes;
+}
+
 std::vector<BufferUse> describe_buffers(const Computation& computation, const Nodes& nodes,
                                         size_t count) {
   std::vector<BufferUse> buffers(count);
@@ -114,16 +130,16 @@ Schedule make_schedule(const Computation& computation, bool fuse) {
   const std::vector<bool> early = find_early(computation, nodes, count);
 
   Schedule schedule{.buffers = describe_buffers(computation, nodes, count)};
-  const std::vector<AssignmentCopy> copies = place_assignments(computation, schedule.buffers);
+  const AssignmentCopies copies = place_assignments(computation, schedule.buffers);
+  const Nodes order = fuse ? with_early_reductions(nodes, inlined) : nodes;
   Fuser fuser(inlined, fuse, schedule.tasks);
   for (const bool commit : {false, true}) {
     schedule.first_commit = schedule.tasks.size();
-    auto copy = copies.begin();
-    for (const Node* node : nodes) {
+    for (const Node* node : order) {
       if (early[node->id] != commit && !inlined[node->id]) add_node(*node, fuser);
       // Straight after its value, an assignment can join the loop that computes it.
-      for (; copy != copies.end() && &base_of(copy->store.source).node() == node; ++copy) {
-        if (copy->deferred == commit) fuser.add_store(copy->store);
+      for (auto [copy, end] = copies.equal_range(node->id); copy != end; ++copy) {
+        if (copy->second.deferred == commit) fuser.add_store(copy->second.store);
       }
     }
     fuser.close_all();

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/error.h"
+#include "kernels/elementwise.h"
 
 namespace penlight::runtime {
 namespace {
@@ -33,6 +34,22 @@ Axes training_order(const formats::Weight& weight, const std::vector<bool>& filt
     std::rotate(order.begin(), order.begin() + 2, order.end());
   }
   return order;
+}
+
+void copy_permuted(const Tensor& source, const Axes& order, const Tensor& target) {
+  using kernels::Instruction;
+  if (source.size() == 0) return;
+  const kernels::KernelPointer copy = kernels::make_elementwise(
+      {.shape = target.shape(),
+       .inputs = {{source.dtype(), permuted(dense_strides(source.shape()), order)}},
+       .instructions = {{Instruction::Kind::load, source.dtype()},
+                        {Instruction::Kind::apply, target.dtype(), Function::cast}},
+       .outputs = {{1, dense_strides(target.shape())}}},
+      /*threads=*/1);
+  const Buffer scratch = Buffer::allocate(copy->scratch_bytes());
+  ThreadPool pool(1);
+  void* const operands[] = {source.data(), target.data()};
+  copy->run({operands, scratch.data(), pool});
 }
 
 Tensor unshared(const Tensor& tensor, const Tensor& source) {
@@ -68,22 +85,31 @@ Tensor Weight::imported(const NamedTensor& source) const {
 Weights::Weights(const formats::Method& method, const std::vector<bool>& trainable,
                  const std::vector<bool>& written) {
   const std::vector<bool> filters = find_filters(method.body);
+  std::vector<Shape> shapes;
   for (const formats::Weight& definition : method.weights) {
     const size_t index = all_.size();
     const Tensor& value = definition.value;
     Weight weight{&definition, value, identity_order(std::ssize(value.shape())), trainable[index],
                   trainable[index] || written[index]};
     if (weight.trainable) {
-      // Updates are far smaller than a step of float16 or bfloat16.
       weight.order = training_order(definition, filters);
-      weight.stored = value.converted(DType::float32).permuted(weight.order);
+      shapes.push_back(permuted(value.shape(), weight.order));
+    } else if (weight.changes) {
+      weight.stored = value.clone();
     }
-    if (weight.changes) weight.stored = unshared(weight.stored, value);
     all_.push_back(std::move(weight));
     for (const std::string& name : definition.names) by_name_.emplace(name, index);
   }
   for (const std::string& path : method.modules)
     module_places_.emplace(path, module_places_.size());
+  // What trains is float32, since an update is far smaller than a step of float16 or bfloat16.
+  const std::vector<Tensor> memory = core::allocate_together(shapes);
+  auto next = memory.begin();
+  for (Weight& weight : all_) {
+    if (!weight.trainable) continue;
+    copy_permuted(weight.definition->value, weight.order, weight.stored = *next++);
+    weight.definition->value.buffer().release_pages();
+  }
 }
 
 std::optional<size_t> Weights::find(std::string_view name) const {

@@ -1,5 +1,7 @@
 #include "train/optimizer.h"
 
+#include <algorithm>
+
 #include "graph/ops.h"
 #include "train/safeguards.h"
 #include "train/update_rules.h"
@@ -89,7 +91,26 @@ void Optimizer::restore(OptimizerState state) noexcept {
   state_ = std::move(state);
 }
 
+void Optimizer::allocate_state(std::span<const Gradient> gradients) {
+  std::vector<Shape> shapes;
+  std::vector<std::vector<core::Tensor>*> owners;
+  for (const Gradient& gradient : gradients) {
+    auto& [group, steps, tensors] = state_.parameters.at(gradient.weight);
+    const size_t needed = state_names(algorithm_, state_.groups[group].settings).size();
+    for (size_t i = tensors.size(); i < needed; ++i) {
+      shapes.push_back(gradient.parameter.shape());
+      owners.push_back(&tensors);
+    }
+  }
+  auto owner = owners.begin();
+  for (const core::Tensor& tensor : core::allocate_together(shapes)) {
+    std::ranges::fill(tensor.elements<float>(), 0.0F);
+    (*owner++)->push_back(tensor);
+  }
+}
+
 void Optimizer::record(runtime::Recording& recording, std::span<const Gradient> gradients) {
+  allocate_state(gradients);
   Value factor;
   if (state_.max_grad_norm != 0 && !gradients.empty()) {
     Values all;
@@ -101,9 +122,6 @@ void Optimizer::record(runtime::Recording& recording, std::span<const Gradient> 
     auto& [group, steps, tensors] = state_.parameters.at(weight);
     const Settings& settings = state_.groups[group].settings;
     Values state(state_names(algorithm_, settings).size());
-    while (tensors.size() < state.size()) {
-      tensors.push_back(core::Tensor::zeros(DType::float32, value.shape()));
-    }
     for (size_t i = 0; i < state.size(); ++i) state[i] = recording.read(tensors[i]);
     const Value row = squeeze(slice(table, 0, static_cast<int64_t>(weight), 1), 0);
     const Value clipped = factor ? gradient * factor : gradient;

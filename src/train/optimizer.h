@@ -77,6 +77,7 @@ class Optimizer {
 
  private:
   void apply_schedule();
+  void allocate_state(std::span<const Gradient> gradients);
 
   Algorithm algorithm_;
   const runtime::Weights& weights_;
