@@ -11,12 +11,20 @@ using namespace graph;
 
 namespace {
 
+bool is_scaled_and_shifted(Value x) {
+  while (x.is(Primitive::permute) || x.is(Primitive::reshape)) x = x.operand(0);
+  return x.is(Primitive::normalize) &&
+         element_count(broadcast_shapes(x.operand(2).shape(), x.operand(3).shape())) < x.size();
+}
+
 Value saturate_gradient(const Node& node, Value dy) {
-  const Value y = node.result();
+  // A batch norm's output takes one instruction to find from its input, which its own gradient
+  // reads anyway.
+  const Value y = is_scaled_and_shifted(node.operands[0]) ? node.operands[0] : node.result();
   const double lowest = node.operands[1].node().get<Scalar>().real;
   const double highest = node.operands[2].node().get<Scalar>().real;
-  if (lowest != -INFINITY) dy = where(y <= lowest, 0, dy);
-  return highest != INFINITY ? where(y >= highest, 0, dy) : dy;
+  if (highest == INFINITY) return lowest == -INFINITY ? dy : where(y <= lowest, 0, dy);
+  return where(logical_and(y > lowest, y < highest), dy, 0);
 }
 
 /// With d = x - mean, r = 1 / sqrt(variance + epsilon) and n elements in a group:

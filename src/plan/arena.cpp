@@ -94,11 +94,11 @@ class Placer {
 
 }  // namespace
 
-ArenaLayout lay_out_arena(const Schedule& schedule, const std::vector<size_t>& scratch_bytes) {
+ArenaLayout lay_out_arena(const Schedule& schedule, std::span<const StepCost> costs) {
   ArenaLayout layout;
   Placer placer(schedule);
-  for (size_t index = 0; index < schedule.tasks.size(); ++index) {
-    layout.scratch_offsets.push_back(placer.place(schedule.tasks[index], scratch_bytes[index]));
+  for (const Task& task : schedule.tasks) {
+    layout.scratch_offsets.push_back(placer.place(task, costs[task.step].scratch_bytes));
   }
   placer.finish(layout);
   return layout;

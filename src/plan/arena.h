@@ -1,6 +1,7 @@
 // Places every intermediate result, and every kernel's scratch memory, in one block.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "plan/task.h"
@@ -17,6 +18,6 @@ struct ArenaLayout {
 
 /// A buffer has its memory from its first write to its last read. A loop writes over an input that
 /// dies in it, which saves memory and keeps the cache warm.
-ArenaLayout lay_out_arena(const Schedule& schedule, const std::vector<size_t>& scratch_bytes);
+ArenaLayout lay_out_arena(const Schedule& schedule, std::span<const StepCost> costs);
 
 }  // namespace penlight::plan

@@ -1,8 +1,11 @@
 #include "plan/assemble.h"
 
+#include <algorithm>
+
 #include "plan/arena.h"
 #include "plan/bind.h"
 #include "plan/inlining.h"
+#include "plan/recompute.h"
 #include "plan/schedule.h"
 
 namespace penlight::plan {
@@ -24,26 +27,63 @@ Address address_of(const Access& access, const Schedule& schedule, const ArenaLa
           .offset = offset};
 }
 
+struct Placed {
+  Schedule schedule;
+  ArenaLayout arena;
+
+  Placed(Schedule tasks, std::span<const StepCost> costs)
+      : schedule(std::move(tasks)), arena(lay_out_arena(schedule, costs)) {}
+};
+
+/// The first that fits, or else the smallest. Holes make an arena larger than what is alive in it,
+/// so the limits tried are the rungs of a ladder. They do not depend on `most_bytes`: the size that
+/// one search names as the smallest, the next finds again.
+Placed place_within(const Schedule& schedule, std::span<const StepCost> costs, size_t most_bytes) {
+  Placed best(recompute_cheap_values(schedule, costs), costs);
+  if (best.arena.bytes <= most_bytes) return best;
+  size_t largest = 64;
+  for (const BufferUse& use : schedule.buffers) {
+    if (use.in_arena()) largest = std::max(largest, use.bytes);
+  }
+  std::vector<size_t> limits;
+  for (size_t limit = best.arena.bytes; limit > largest; limit -= limit / 12)
+    limits.push_back(limit);
+  std::ranges::rotate(
+      limits, std::ranges::find_if(limits, [&](size_t rung) { return rung <= most_bytes; }));
+  for (const size_t limit : limits) {
+    std::optional<Schedule> repeated = recompute_within(schedule, costs, limit);
+    if (!repeated) continue;
+    Placed candidate(std::move(*repeated), costs);
+    if (candidate.arena.bytes < best.arena.bytes) best = std::move(candidate);
+    if (best.arena.bytes <= most_bytes) break;
+  }
+  return best;
+}
+
 }  // namespace
 
-Plan assemble(const Computation& computation, int threads, bool fuse) {
-  const Schedule schedule = make_schedule(computation, fuse);
-  Plan plan{.first_commit_step = schedule.first_commit};
-  std::vector<size_t> scratch_bytes;
-  for (const Task& task : schedule.tasks) {
-    const Step& step = plan.steps.emplace_back(bind_kernel(task, threads));
-    scratch_bytes.push_back(step.kernel ? step.kernel->scratch_bytes() : 0);
+Plan assemble(const Computation& computation, const AssemblyOptions& options) {
+  Schedule first = make_schedule(computation, options.optimize);
+  std::vector<Step> steps;
+  std::vector<StepCost> costs;
+  for (Task& task : first.tasks) {
+    task.step = steps.size();
+    const Step& step = steps.emplace_back(bind_kernel(task, options.threads));
+    costs.push_back({step.kernel ? step.kernel->scratch_bytes() : 0, step.flops});
   }
 
-  const ArenaLayout arena = lay_out_arena(schedule, scratch_bytes);
-  plan.arena_bytes = arena.bytes;
-  const auto address = [&](const Access& access) { return address_of(access, schedule, arena); };
-  for (size_t index = 0; index < plan.steps.size(); ++index) {
-    Step& step = plan.steps[index];
-    const Task& task = schedule.tasks[index];
+  const Placed placed = options.optimize ? place_within(first, costs, options.arena_limit)
+                                         : Placed(std::move(first), costs);
+  const Schedule& schedule = placed.schedule;
+  Plan plan{.first_commit_step = schedule.first_commit, .arena_bytes = placed.arena.bytes};
+  const auto address = [&](const Access& access) {
+    return address_of(access, schedule, placed.arena);
+  };
+  for (const Task& task : schedule.tasks) {
+    Step& step = plan.steps.emplace_back(steps[task.step]);
     for (const Access& read : task.reads) step.operands.push_back(address(read));
     for (const Store& store : task.stores) step.operands.push_back(address(store.target));
-    step.scratch_offset = arena.scratch_offsets[index];
+    step.scratch_offset = placed.arena.scratch_offsets[plan.steps.size() - 1];
   }
   for (const Value output : computation.outputs) {
     plan.outputs.push_back(

@@ -6,7 +6,15 @@
 
 namespace penlight::plan {
 
+struct AssemblyOptions {
+  int threads = 1;
+  /// Off, every node is a step of its own, and runs once.
+  bool optimize = true;
+  /// If the arena cannot be this small, it is as small as can be.
+  size_t arena_limit = SIZE_MAX;
+};
+
 /// The computation has been through `choose_layouts`.
-Plan assemble(const graph::Computation& computation, int threads, bool fuse);
+Plan assemble(const graph::Computation& computation, const AssemblyOptions& options);
 
 }  // namespace penlight::plan

@@ -19,14 +19,14 @@ Plan compile(Computation computation, ThreadPool& pool, const CompileOptions& op
   auto next = std::make_unique<Graph>();
   computation = passes::choose_layouts(std::move(computation), *next);
   graph = std::exchange(next, std::make_unique<Graph>());
-  if (!options.optimize) return assemble(computation, pool.size(), /*fuse=*/false);
+  if (!options.optimize) return assemble(computation, {pool.size(), /*optimize=*/false});
 
   ConstantCache own_cache;
   ConstantCache& cache = options.constants != nullptr ? *options.constants : own_cache;
   const Folded folded = fold_constants(std::move(computation), pool, cache, *next);
   graph.reset();
 
-  Plan plan = assemble(folded.computation, pool.size(), /*fuse=*/true);
+  Plan plan = assemble(folded.computation, {pool.size()});
   plan.constants.insert(plan.constants.end(), folded.results.begin(), folded.results.end());
   return plan;
 }

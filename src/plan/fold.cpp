@@ -101,7 +101,7 @@ std::vector<std::shared_ptr<const core::Tensor>> evaluate(const Values& values,
     slots.push_back(result->tensor.data());
   }
 
-  const Plan plan = assemble(missing, pool.size(), /*fuse=*/true);
+  const Plan plan = assemble(missing, {pool.size()});
   const Buffer arena = Buffer::allocate(plan.arena_bytes);
   for (const Step& step : plan.steps) step.run({arena.data(), slots}, pool);
   for (const auto& source : plan.constants) sources->push_back(*source);

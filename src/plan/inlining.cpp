@@ -16,6 +16,8 @@ constexpr int kMaxLoads = 20;
 constexpr int kMaxCost = 200;
 /// Storing a value and loading it again takes about as long as this many simple instructions.
 constexpr int kCheapCost = 4;
+/// A fused comparison and choice counts as several.
+constexpr int kLocalCost = 8;
 
 /// In simple instructions.
 int cost_of(Function function) {
@@ -30,32 +32,41 @@ struct Expression {
   Cuts cuts;
   int loads = 0;
   int cost = 0;
-  /// The one operand in memory that is as large as the result, if there is just one.
-  Value large_operand;
-  bool several_large = false;
+  /// The operands in memory that are as large as the result.
+  Values large;
 
   void add_large(Value operand) {
-    several_large |= large_operand && large_operand != operand;
-    large_operand = operand;
+    if (std::ranges::find(large, operand) == large.end()) large.push_back(operand);
   }
 
-  /// To compute it again must keep no more memory alive than to store it would.
-  bool is_cheap() const { return cost <= kCheapCost && !several_large; }
+  /// To compute it again must keep no more memory alive than to store it would. If no kernel runs
+  /// between it and its users, only the traffic counts: two loads match a store and a load.
+  bool is_cheap(bool is_local) const {
+    return is_local ? cost <= kLocalCost && large.size() <= 2
+                    : cost <= kCheapCost && large.size() <= 1;
+  }
 };
 
 class Inliner {
  public:
   explicit Inliner(size_t value_count)
-      : inlined_(value_count), users_(value_count), expressions_(value_count) {}
+      : inlined_(value_count),
+        users_(value_count),
+        stretches_(value_count),
+        is_local_(value_count, true),
+        expressions_(value_count) {}
 
   /// Counts a user of the operand, which can take it unstored if `in_loop` is set.
   void count_use(Value operand, bool in_loop) {
     ++users_[base_of(operand).id()];
+    if (stretches_[base_of(operand).id()] != stretch_) is_local_[base_of(operand).id()] = false;
     if (!in_loop || !can_share_loop(operand)) inlined_[base_of(operand).id()] = false;
   }
 
   void count_uses(const Node& node) {
     inlined_[node.id] = node.primitive == Primitive::map;
+    if (node.primitive >= Primitive::gather) ++stretch_;
+    stretches_[node.id] = stretch_;
     if (node.primitive == Primitive::strided) return;
     for (size_t index = 0; index < node.operands.size(); ++index) {
       const Value operand = node.operands[index];
@@ -70,7 +81,8 @@ class Inliner {
   void decide(const Node& node) {
     if (node.primitive == Primitive::map) {
       const Expression& expression = expressions_[node.id] = build(node);
-      if (users_[node.id] > 1 && !expression.is_cheap()) inlined_[node.id] = false;
+      if (users_[node.id] > 1 && !expression.is_cheap(is_local_[node.id]))
+        inlined_[node.id] = false;
     } else if (node.primitive == Primitive::reduce) {
       keep_if_fits(node.operands[0], reduction_target(node).cuts);
     } else if (node.primitive == Primitive::concatenate) {
@@ -115,13 +127,16 @@ class Inliner {
     whole.cuts = *cuts;
     whole.loads = loads;
     whole.cost += part.cost;
-    whole.several_large |= part.several_large;
-    if (part.large_operand) whole.add_large(part.large_operand);
+    for (const Value operand : part.large) whole.add_large(operand);
     return true;
   }
 
   std::vector<bool> inlined_;
   std::vector<int> users_;
+  /// Kernels cut the graph into stretches. A value is local if all its users are in its own.
+  std::vector<size_t> stretches_;
+  size_t stretch_ = 0;
+  std::vector<bool> is_local_;
   std::vector<Expression> expressions_;
 };
 

@@ -40,7 +40,7 @@ inline constexpr size_t kMaxOperands = 32;
 
 struct Step {
   /// Absent if the step is a check, which reads `checked_count` int64s from its one operand.
-  kernels::KernelPointer kernel;
+  std::shared_ptr<const kernels::Kernel> kernel;
   std::vector<Address> operands;
   size_t scratch_offset = 0;
   graph::Bounds bounds;

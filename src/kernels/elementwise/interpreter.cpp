@@ -53,6 +53,30 @@ Interpreter::Interpreter(const ElementwiseProblem& problem, const Tiling& tiling
       travelled += stride * (loop_sizes_[loop] - 1);
     }
   }
+  find_streams(tiling, sizes);
+}
+
+void Interpreter::find_streams(const Tiling& tiling, std::span<const int64_t> element_sizes) {
+  // Less than this is probably in the core's own cache.
+  constexpr int64_t kFewestElements = 32 * 1024;
+  const int64_t area = tiling.tile_rows * tiling.tile_columns;
+  if (area * tiling.groups * tiling.tiles_per_group < kFewestElements) return;
+  for (size_t operand = 0; operand + 1 < operand_count_; ++operand) {
+    const bool is_dense = tiling.rows.strides[operand] == tiling.tile_columns &&
+                          (tiling.tile_columns == 1 || tiling.columns.strides[operand] == 1);
+    if (is_dense) streams_.push_back({operand, static_cast<size_t>(area * element_sizes[operand])});
+  }
+}
+
+/// Steps read their operands in turn, a tile at a time, which hardware prefetchers follow badly.
+inline void Interpreter::prefetch(const uintptr_t* operands) const {
+  constexpr size_t kAhead = 2;
+  for (const auto [operand, tile_bytes] : streams_) {
+    const uintptr_t first = operands[operand] + kAhead * tile_bytes;
+    for (uintptr_t line = first; line < first + tile_bytes; line += kAlignment) {
+      __builtin_prefetch(reinterpret_cast<const void*>(line));  // NOLINT(*-no-int-to-ptr)
+    }
+  }
 }
 
 inline void Interpreter::seek(int64_t tile, Counters& counters, uintptr_t* operands) const {
@@ -103,6 +127,7 @@ void Interpreter::run(std::byte* scratch, int64_t begin, int64_t end) const noex
       run_steps(program_.prologue, bases, whole);
     }
     const bool ends_plane = counters[row_loop] + 1 == loop_sizes_[row_loop];
+    prefetch(operands(scratch));
     run_steps(program_.body, bases, ends_plane ? extents(counters, true) : whole);
     const bool ends_task = ++tile == end;
     if (carries_totals_) {

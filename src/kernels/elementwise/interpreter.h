@@ -29,6 +29,14 @@ class Interpreter {
   /// One for each loop: the outer axes, and the blocks of rows and of columns.
   using Counters = int64_t[kMaxRank + 2];
 
+  /// An operand whose tiles follow each other in memory.
+  struct Stream {
+    size_t operand = 0;
+    size_t tile_bytes = 0;
+  };
+
+  void find_streams(const Tiling& tiling, std::span<const int64_t> element_sizes);
+  void prefetch(const uintptr_t* operands) const;
   void seek(int64_t tile, Counters& counters, uintptr_t* operands) const;
   size_t advance(Counters& counters, uintptr_t* operands) const;
   Extents extents(const Counters& counters, bool last_rows) const;
@@ -47,6 +55,7 @@ class Interpreter {
   /// within it, which start again. Negative numbers wrap.
   std::vector<uintptr_t> strides_;
   std::vector<uintptr_t> jumps_;
+  std::vector<Stream> streams_;
 };
 
 }  // namespace penlight::kernels::elementwise
