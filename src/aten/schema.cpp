@@ -58,8 +58,14 @@ bool is_immaterial(const formats::NamedArgument& given) {
   return is_none(given.argument) || std::ranges::find(kNames, given.name) != std::end(kNames);
 }
 
+/// An in-place variant may call its first argument "self" where the operator itself does not.
+bool is_positional(const formats::Call& call, size_t position) {
+  const std::string& name = call.arguments[position].name;
+  return name.empty() || (position == 0 && name == "self");
+}
+
 const Argument* find_argument(const formats::Call& call, std::string_view name, size_t position) {
-  if (position < call.arguments.size() && call.arguments[position].name.empty()) {
+  if (position < call.arguments.size() && is_positional(call, position)) {
     return &call.arguments[position].argument;
   }
   const auto found = std::ranges::find(call.arguments, name, &formats::NamedArgument::name);
@@ -96,7 +102,7 @@ std::vector<Parameter> bind(std::string_view schema, const formats::Call& call) 
   for (size_t position = 0; position < call.arguments.size(); ++position) {
     const formats::NamedArgument& given = call.arguments[position];
     if (is_immaterial(given)) continue;
-    if (given.name.empty()) {
+    if (is_positional(call, position)) {
       require(position < parameters.size(), ErrorCode::unsupported, "a call with ", position + 1,
               " arguments is not supported");
     } else {
