@@ -1,18 +1,17 @@
 """`torch.export.export`, for models as their authors wrote them."""
 
 import dataclasses
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
 from torch.export import ExportedProgram
-from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
 from penlight._errors import UnsupportedError
 from penlight.exporting.borrowing import borrowed
 from penlight.exporting.examples import Example
+from penlight.exporting.obstacles import obstacles_removed, spell_out_keywords
 
 _NUMBERS = (torch.Tensor, int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -33,25 +32,6 @@ def plain(output: Any) -> Any:
     return None if pytree.tree_is_leaf(output) else plain(pytree.tree_leaves(output))
 
 
-class _ImpossibleDraws(TorchFunctionMode):
-    """Decides `torch.rand([]) < 0`, on which models branch whose LayerDrop is off."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._latest: object = None
-
-    def __torch_function__(
-        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        compares = func in (torch.Tensor.lt, torch.Tensor.__lt__) and args[0] is self._latest
-        if compares and isinstance(args[1], int | float) and args[1] <= 0:
-            return False
-        result = func(*args, **(kwargs or {}))
-        if func is torch.rand and result.dim() == 0:
-            self._latest = result
-        return result
-
-
 def graphs(program: ExportedProgram) -> Iterator[torch.fx.GraphModule]:
     """The main graph, and those of its regions and branches."""
     return (m for m in program.graph_module.modules() if isinstance(m, torch.fx.GraphModule))
@@ -64,10 +44,9 @@ def nodes(program: ExportedProgram) -> Iterator[torch.fx.Node]:
 def capture(model: torch.nn.Module, example: Example) -> ExportedProgram:
     """In the mode that each of the model's parts is in."""
     args, kwargs = example.resized(lambda size: max(size, 2)).arguments()  # export fixes a 1
-    with borrowed(model, lambda tensor: tensor), _ImpossibleDraws(), warnings.catch_warnings():
-        # Every recurrent layer assigns these, to no harm.
-        warnings.filterwarnings("ignore", r"The tensor attributes? \S+_flat_weights")
+    with borrowed(model, lambda tensor: tensor), obstacles_removed():
         model.register_forward_hook(lambda _model, _inputs, output: plain(output))
+        spell_out_keywords(model, kwargs)
         try:
             shapes = example.dynamic_shapes(model)
             program = torch.export.export(model, args, kwargs, dynamic_shapes=shapes)

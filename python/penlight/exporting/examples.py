@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -16,9 +17,7 @@ from penlight._errors import wrong
 
 
 def _own(leaf: object) -> object:
-    """Export takes one tensor that is given twice, as labels often are, for one input."""
-    if isinstance(leaf, np.ndarray):
-        leaf = torch.from_numpy(leaf.copy())
+    """A copy: a model may write to an input, and export takes a tensor given twice for one."""
     if isinstance(leaf, torch.Tensor):
         return leaf.detach().cpu().clone(memory_format=torch.contiguous_format)
     return leaf
@@ -52,29 +51,31 @@ class Example:
         if not isinstance(inputs, tuple | list):
             raise wrong("example_inputs", "a tensor, a tuple or a mapping of keywords", inputs)
         leaves, structure = pytree.tree_flatten((tuple(inputs), dict(keywords or {})))
-        return Example([_own(leaf) for leaf in leaves], structure, [None] * len(leaves))
+        leaves = [torch.from_numpy(x.copy()) if isinstance(x, np.ndarray) else x for x in leaves]
+        return Example(leaves, structure, [None] * len(leaves))
 
-    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """Copies, since a model may write to its inputs."""
-        args, kwargs = pytree.tree_unflatten([_own(leaf) for leaf in self.leaves], self.structure)
+    def _nested(self, leaves: list[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        args, kwargs = pytree.tree_unflatten(leaves, self.structure)
         return args, kwargs
 
-    def tensors(self) -> list[torch.Tensor]:
-        return [leaf for leaf in self.leaves if isinstance(leaf, torch.Tensor)]
+    def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return self._nested([_own(leaf) for leaf in self.leaves])
 
     def runtime_inputs(self) -> list[object]:
         """Export bakes all but tensors and dynamic integers into the graph."""
         return [
-            leaf
+            _own(leaf)
             for leaf, shape in zip(self.leaves, self.shapes, strict=True)
             if isinstance(leaf, torch.Tensor) or shape is not None
         ]
 
-    def dynamic_shapes(self, model: torch.nn.Module) -> Any:
-        if all(shape is None for shape in self.shapes):
-            return None
-        args, kwargs = pytree.tree_unflatten(self.shapes, self.structure)
-        return dynamic_shapes._combine_args(model, args, kwargs)
+    def _named(self, model: torch.nn.Module, leaves: list[Any]) -> dict[str, Any]:
+        signature = inspect.signature(model.forward)
+        args, kwargs = self._nested(leaves)
+        return _spread(signature, signature.bind(*args, **kwargs).arguments)
+
+    def dynamic_shapes(self, model: torch.nn.Module) -> dict[str, Any] | None:
+        return self._named(model, self.shapes) if any(self.shapes) else None
 
     def resized(self, new_size: Callable[[int], int]) -> Example:
         """With another size for each dynamic axis."""
@@ -85,28 +86,30 @@ class Example:
                     leaves[i] = _resized(leaves[i], axis, new_size(size))
         return replace(self, leaves=leaves)
 
-    def with_shapes(self, model: torch.nn.Module, specification: object) -> Example:
-        """With `dynamic_shapes` in any form that `torch.export.export` takes."""
+    def with_shapes(self, model: torch.nn.Module, specification: Any) -> Example:
+        """With `dynamic_shapes` in any form that export takes. A dict may leave inputs out."""
         if isinstance(specification, torch.export.ShapesCollection | torch.export.AdditionalInputs):
-            raise wrong("dynamic_shapes", "a dict or a tuple", specification)
-        if not specification:
-            return self
-        args, kwargs = pytree.tree_unflatten(self.leaves, self.structure)
-        named: Any = dynamic_shapes._combine_args(model, args, kwargs)
-        dynamic_shapes._check_dynamic_shapes(named, specification)  # type: ignore[arg-type]
+            builder: Any = specification
+            specification = builder.dynamic_shapes(model, *self._nested(self.leaves))
+        positions = self._named(model, list(range(len(self.leaves))))
+        if isinstance(specification, Mapping):
+            specification = _spread(inspect.signature(model.forward), specification)
+        else:
+            specification = dict(zip(positions, specification, strict=True))
+        if unknown := [name for name in specification if name not in positions]:
+            raise ValueError(f"there is no input {unknown[0]!r}, only {', '.join(positions)}")
         shapes = list(self.shapes)
 
         def note(_path: object, position: int, shape: Any) -> None:
-            if isinstance(self.leaves[position], torch.Tensor) and shape is not None:
+            leaf = self.leaves[position]
+            if isinstance(leaf, torch.Tensor) and shape is not None:
                 axes = shape.items() if isinstance(shape, dict) else enumerate(shape)
-                shape = {axis: dim for axis, dim in axes if _varies(dim)} or None
+                shape = {range(leaf.dim())[axis]: dim for axis, dim in axes if _varies(dim)} or None
             shapes[position] = shape if _varies(shape) else None
 
-        args, kwargs = pytree.tree_unflatten(range(len(shapes)), self.structure)
-        positions: Any = dynamic_shapes._combine_args(model, args, kwargs)
-        if isinstance(specification, tuple | list):
-            positions = type(specification)(positions.values())
-        dynamic_shapes._tree_map_with_path(note, positions, specification, tree_name="inputs")
+        for name, part in specification.items():
+            if part is not None:
+                dynamic_shapes._tree_map_with_path(note, positions[name], part, tree_name=name)
         return replace(self, shapes=shapes)
 
     def batchings(self) -> Iterator[Example]:
@@ -128,3 +131,12 @@ class Example:
 
 def _varies(dim: object) -> bool:
     return not (dim is None or isinstance(dim, int) or dim == Dim.STATIC)
+
+
+def _spread(signature: inspect.Signature, named: Mapping[str, Any]) -> dict[str, Any]:
+    """With the items of `**kwargs` beside the other arguments."""
+    spread = dict(named)
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            spread |= spread.pop(name, {})
+    return spread

@@ -89,3 +89,26 @@ def test_outputs_are_named_and_objects_are_left_out(path):
     model = Net(lambda net, x: Output(net.linear(x).sum(), object(), {"none": None, "x": x + 1}))
     penlight.export(model, torch.randn(2, 4), path)
     assert penlight.Module.load(path).output_names == ["loss", "more.x"]
+
+
+@pytest.mark.parametrize("kind", [nn.LSTM, nn.GRU, nn.RNN])
+def test_a_recurrent_layer_takes_any_length(path, kind):
+    layer = kind(4, 3, bidirectional=True, batch_first=kind is nn.GRU)
+    model = Net(lambda net, x: net.layer(x)[0], layer=layer)
+    penlight.export(model, torch.randn(2, 5, 4), path, {"x": {0: Dim("a"), 1: Dim("b")}})
+    assert_same_forward(path, model, torch.randn(7, 3, 4))
+
+
+def test_a_wrapper_that_passes_keywords_on_is_dynamic_too(path):
+    class Wrapper(Net):
+        def forward(self, *args, **kwargs):
+            return super().forward(*args, **kwargs)
+
+    model = Wrapper(lambda net, x, y: net.linear(x) * y)
+    x, y = torch.randn(2, 3, 4)
+    shapes = torch.export.ShapesCollection()
+    shapes[x] = shapes[y] = {0: Dim("batch")}
+    penlight.export(model, x, path, shapes, kwargs={"y": y})
+    x, y = torch.randn(2, 5, 4)
+    assert_close(penlight.Module.load(path).forward(x, y)[0], model(x, y))
+    assert "forward" not in vars(model)
