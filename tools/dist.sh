@@ -11,8 +11,8 @@ dist_wheel() {
 dist_jar() {
   build_jni
   strip_library dev build/jar
-  maven -DskipTests -Dpenlight.library="$root/build/jar/libpenlight.so" package
-  cp java/target/penlight.jar dist/
+  maven -DskipTests -Dpenlight.native="$root/build/jar" package
+  cp java/target/*.jar dist/
 }
 
 dist_aarch64() {

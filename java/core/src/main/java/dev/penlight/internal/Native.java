@@ -1,0 +1,82 @@
+package dev.penlight.internal;
+
+import dev.penlight.PenlightException;
+import dev.penlight.PenlightException.Reason;
+import java.util.concurrent.CancellationException;
+
+/** The functions of penlight.h. */
+public final class Native {
+  /** What {@link #describe} lists. */
+  public static final int INPUTS = 0;
+
+  public static final int OUTPUTS = 1;
+  public static final int TRAINABLE_PARAMETERS = 2;
+
+  static {
+    Library.load();
+  }
+
+  private Native() {}
+
+  /** Native code calls it with a penlight_status. */
+  private static void fail(int status, byte[] text) {
+    String message = Text.decode(text);
+    switch (status) {
+      case 1:
+        throw new IllegalArgumentException(message);
+      case 2:
+        throw new PenlightException(Reason.INVALID_FILE, message);
+      case 3:
+        throw new PenlightException(Reason.UNSUPPORTED, message);
+      case 4:
+        throw new PenlightException(Reason.IO, message);
+      case 5:
+        throw new PenlightException(Reason.OUT_OF_MEMORY, message);
+      case 6:
+        throw new IllegalStateException(message);
+      case 7:
+        throw new CancellationException(message);
+      case 8:
+        throw new PenlightException(Reason.NOT_FINITE, message);
+      default:
+        throw new PenlightException(Reason.INTERNAL, message);
+    }
+  }
+
+  public static native RawTensor[] loadTensors(RawSource source);
+
+  public static native void saveTensors(byte[] path, RawTensor[] tensors);
+
+  static native long loadModel(RawSource[] modelThenData);
+
+  /** Null past the last. */
+  static native byte[] methodName(Handle model, int index);
+
+  public static native long createModule(Handle model, byte[] method, int threads, long budget);
+
+  static native void releaseModel(long model);
+
+  static native void releaseModule(long module);
+
+  static native void close(Handle module);
+
+  static native void cancel(Handle module);
+
+  public static native RawTensor[] describe(Handle module, int part);
+
+  public static native RawTensor[] forward(Handle module, RawTensor[] inputs);
+
+  public static native long[] prepareForward(Handle module, RawTensor[] inputs);
+
+  public static native RawTensor[] stateDict(Handle module, boolean changingOnly);
+
+  static native RawTensor[] readWeight(Handle module, byte[] name);
+
+  public static native void loadStateDict(Handle module, RawTensor[] tensors, boolean strict);
+
+  public static native void saveWeights(Handle module, byte[] path, boolean changingOnly);
+
+  public static native void loadWeights(Handle module, RawSource source, boolean strict);
+
+  public static native boolean hasTraining();
+}

@@ -1,0 +1,80 @@
+package dev.penlight.internal;
+
+/** The functions of penlight/training.h. They are bound when {@link Native} loads the library. */
+public final class TrainingNative {
+  private TrainingNative() {}
+
+  public static native long createModule(
+      Handle model,
+      byte[] method,
+      int threads,
+      long budget,
+      int loss,
+      byte[][] trainable,
+      byte[][] inputGradients,
+      long seed,
+      boolean allowNonFinite);
+
+  public static native RawTensor[] forwardBackward(
+      Handle module, RawTensor[] inputs, boolean accumulate);
+
+  public static native RawTensor[] step(Handle module, Handle optimizer, RawTensor[] inputs);
+
+  public static native long[] prepareStep(Handle module, Handle optimizer, RawTensor[] inputs);
+
+  public static native boolean hasGradient(Handle module, byte[] name);
+
+  static native RawTensor[] readGradient(Handle module, byte[] name);
+
+  public static native RawTensor[] inputGradients(Handle module);
+
+  public static native void zeroGrad(Handle module);
+
+  public static native double clipGradNorm(Handle module, double maxNorm);
+
+  public static native void saveCheckpoint(
+      Handle module, byte[] path, Handle optimizer, RawTensor[] extras);
+
+  public static native RawTensor[] loadCheckpoint(
+      Handle module, RawSource source, Handle optimizer);
+
+  public static native long createOptimizer(Handle module, int algorithm);
+
+  public static native void releaseOptimizer(long optimizer);
+
+  public static native void addGroup(
+      Handle optimizer,
+      byte[][] names,
+      double learningRate,
+      double weightDecay,
+      double momentum,
+      double dampening,
+      double beta1,
+      double beta2,
+      double eps,
+      boolean nesterov,
+      boolean amsgrad,
+      boolean maximize);
+
+  public static native int groupCount(Handle optimizer);
+
+  public static native double learningRate(Handle optimizer, int group);
+
+  public static native void setLearningRate(Handle optimizer, int group, double learningRate);
+
+  public static native void setMaxGradNorm(Handle optimizer, double maxNorm);
+
+  public static native void optimizerStep(Handle optimizer, RawTensor[] gradients);
+
+  public static native void setSchedule(
+      Handle optimizer,
+      int curve,
+      long period,
+      long warmupSteps,
+      double gamma,
+      double startFactor,
+      double endFactor,
+      double etaMin);
+
+  public static native void advanceSchedule(Handle optimizer);
+}

@@ -1,0 +1,5 @@
+/**
+ * Not a part of the API: any release may change it. It is public only because {@code dev.penlight}
+ * and {@code dev.penlight.training} share it.
+ */
+package dev.penlight.internal;

@@ -1,0 +1,304 @@
+package dev.penlight.training;
+
+import dev.penlight.EValue;
+import dev.penlight.Memory;
+import dev.penlight.Module;
+import dev.penlight.PenlightException;
+import dev.penlight.Source;
+import dev.penlight.Tensor;
+import dev.penlight.internal.Bridge;
+import dev.penlight.internal.Handle;
+import dev.penlight.internal.LiveTensor;
+import dev.penlight.internal.LoadOptions;
+import dev.penlight.internal.Methods;
+import dev.penlight.internal.Native;
+import dev.penlight.internal.RawTensor;
+import dev.penlight.internal.Text;
+import dev.penlight.internal.TrainingNative;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * A module with a backward pass.
+ *
+ * <pre>{@code
+ * try (TrainingModule module = TrainingModule.builder(path).loss(Loss.CROSS_ENTROPY).build()) {
+ *   SGD sgd = SGD.builder(module.namedParameters()).learningRate(0.01).momentum(0.9).build();
+ *   EValue[] outputs = module.step(sgd, EValue.from(images), EValue.from(labels));
+ *   float loss = outputs[0].toTensor().getDataAsFloatArray()[0];
+ * }
+ * }</pre>
+ *
+ * <p>Training uses the modes as exported, and {@link #forward} predicts in eval mode with the same
+ * weights.
+ */
+public final class TrainingModule extends Module {
+  private static final Bridge CONVERT = Bridge.instance;
+
+  private final Methods methods;
+
+  private TrainingModule(Methods methods) {
+    super(methods);
+    this.methods = methods;
+  }
+
+  /** Loads a model whose first output is its loss. */
+  public static TrainingModule load(String path) {
+    return builder(path).build();
+  }
+
+  /** With a .ptd or safetensors file that supplies or replaces weights. */
+  public static TrainingModule load(String path, String dataPath) {
+    return builder(path).data(Source.file(dataPath)).build();
+  }
+
+  public static Builder builder(String path) {
+    return builder(Source.file(path));
+  }
+
+  public static Builder builder(Source model) {
+    return new Builder(model, new LoadOptions());
+  }
+
+  /**
+   * Runs forward, backward and the update as one plan, which is faster and smaller than {@link
+   * #forwardBackward} with {@link Optimizer#step()}. No gradients are kept after it.
+   *
+   * @return the loss, then the model's other outputs
+   */
+  public EValue[] step(Optimizer optimizer, EValue... inputs) {
+    return CONVERT.values(
+        TrainingNative.step(optimizer.moduleIn(methods), optimizer.handle, CONVERT.unwrap(inputs)));
+  }
+
+  /**
+   * Computes the gradients, and keeps them in place of those kept before.
+   *
+   * @return the loss, then the model's other outputs
+   */
+  public EValue[] forwardBackward(EValue... inputs) {
+    return forwardBackward(methods.main(), inputs, false);
+  }
+
+  /** With {@code accumulate}, the gradients are added to those that are kept. */
+  public EValue[] forwardBackward(boolean accumulate, EValue... inputs) {
+    return forwardBackward(methods.main(), inputs, accumulate);
+  }
+
+  /** As {@link #forwardBackward(EValue...)}, for any method. */
+  public EValue[] executeForwardBackward(String methodName, EValue... inputs) {
+    return forwardBackward(methods.get(methodName), inputs, false);
+  }
+
+  /** Compiles {@link #step} for inputs of these types and shapes, ahead of the first call. */
+  public Memory prepareStep(Optimizer optimizer, EValue... inputs) {
+    return CONVERT.memory(
+        TrainingNative.prepareStep(
+            optimizer.moduleIn(methods), optimizer.handle, CONVERT.unwrap(inputs)));
+  }
+
+  /** As {@link #prepareStep}, for {@link #forwardBackward(EValue...)}. */
+  public Memory prepareForwardBackward(EValue... inputs) {
+    return CONVERT.memory(TrainingNative.prepareStep(methods.main(), null, CONVERT.unwrap(inputs)));
+  }
+
+  /** The trainable parameters, live, in PyTorch's order; a tied one once, under its first name. */
+  public Map<String, Tensor> namedParameters() {
+    return live(methods.main(), false);
+  }
+
+  public Map<String, Tensor> namedParameters(String methodName) {
+    return live(methods.get(methodName), false);
+  }
+
+  /**
+   * The gradients that are kept, live: none after {@link #step}, and none for a parameter that the
+   * loss does not reach.
+   */
+  public Map<String, Tensor> namedGradients() {
+    return live(methods.main(), true);
+  }
+
+  public Map<String, Tensor> namedGradients(String methodName) {
+    return live(methods.get(methodName), true);
+  }
+
+  /** Copies of the latest call's gradients for the inputs that the builder named. */
+  public Map<String, Tensor> inputGradients() {
+    return CONVERT.byName(TrainingNative.inputGradients(methods.main()));
+  }
+
+  /** Forgets the kept gradients. */
+  public void zeroGrad() {
+    TrainingNative.zeroGrad(methods.main());
+  }
+
+  /** Scales the kept gradients down to this joint L2 norm, and gives their norm from before. */
+  public double clipGradNorm(double maxNorm) {
+    return TrainingNative.clipGradNorm(methods.main(), maxNorm);
+  }
+
+  /**
+   * Writes, atomically and durably, all that a run needs to go on with the same bits: the weights
+   * that change, the random counter, and the optimiser's state, settings and schedule.
+   *
+   * @param optimizer may be null
+   */
+  public void saveCheckpoint(String path, Optimizer optimizer) {
+    saveCheckpoint(path, optimizer, Collections.emptyMap());
+  }
+
+  /** With small values of your own, such as the position in the data. */
+  public void saveCheckpoint(String path, Optimizer optimizer, Map<String, String> extras) {
+    List<RawTensor> tensors = new ArrayList<>();
+    for (Map.Entry<String, String> extra : extras.entrySet()) {
+      byte[] text = extra.getValue().getBytes(StandardCharsets.UTF_8);
+      Tensor tensor = Tensor.fromBlobUnsigned(text, new long[] {text.length});
+      tensors.add(CONVERT.unwrap(tensor).named(extra.getKey()));
+    }
+    TrainingNative.saveCheckpoint(
+        moduleOf(optimizer),
+        Text.encode(path, "the path"),
+        handleOf(optimizer),
+        tensors.toArray(new RawTensor[0]));
+  }
+
+  /**
+   * Restores all of a checkpoint or nothing.
+   *
+   * @param optimizer of the same class and groups as the one that was saved; may be null
+   * @return the extras
+   */
+  public Map<String, String> loadCheckpoint(String path, Optimizer optimizer) {
+    return loadCheckpoint(Source.file(path), optimizer);
+  }
+
+  public Map<String, String> loadCheckpoint(Source source, Optimizer optimizer) {
+    Map<String, String> extras = new LinkedHashMap<>();
+    for (RawTensor extra :
+        TrainingNative.loadCheckpoint(
+            moduleOf(optimizer), CONVERT.unwrap(source), handleOf(optimizer))) {
+      extras.put(Text.decode(extra.name), new String(extra.array, StandardCharsets.UTF_8));
+    }
+    return extras;
+  }
+
+  private Handle moduleOf(Optimizer optimizer) {
+    return optimizer != null ? optimizer.moduleIn(methods) : methods.main();
+  }
+
+  private static Handle handleOf(Optimizer optimizer) {
+    return optimizer != null ? optimizer.handle : null;
+  }
+
+  private static EValue[] forwardBackward(Handle module, EValue[] inputs, boolean accumulate) {
+    return CONVERT.values(
+        TrainingNative.forwardBackward(module, CONVERT.unwrap(inputs), accumulate));
+  }
+
+  private static Map<String, Tensor> live(Handle module, boolean gradients) {
+    Map<String, Tensor> tensors = new LinkedHashMap<>();
+    for (RawTensor parameter : Native.describe(module, Native.TRAINABLE_PARAMETERS)) {
+      if (!gradients || TrainingNative.hasGradient(module, parameter.name)) {
+        LiveTensor tensor = new LiveTensor(module, parameter, gradients);
+        tensors.put(Text.decode(parameter.name), CONVERT.wrap(tensor));
+      }
+    }
+    return tensors;
+  }
+
+  /** The options of a training module. */
+  public static final class Builder extends Module.Builder {
+    private final LoadOptions options;
+    private int loss;
+    private byte[][] trainable;
+    private byte[][] inputGradients;
+    private long seed;
+    private boolean allowNonFinite;
+
+    private Builder(Source model, LoadOptions options) {
+      super(model, options);
+      this.options = options;
+    }
+
+    /** A loss of the model's first output. By default, that output is the loss itself. */
+    public Builder loss(Loss loss) {
+      this.loss = 1 + loss.ordinal();
+      return this;
+    }
+
+    /**
+     * Glob patterns for the parameters to train, such as "classifier.*"; each must match one. With
+     * no pattern, none is trained. By default, as exported.
+     */
+    public Builder trainable(String... patterns) {
+      trainable = Text.encode(patterns, "a pattern");
+      return this;
+    }
+
+    /** Glob patterns for the inputs whose gradients are wanted. */
+    public Builder inputGradients(String... patterns) {
+      inputGradients = Text.encode(patterns, "a pattern");
+      return this;
+    }
+
+    /** Of dropout and other random operators; by default, 0. */
+    public Builder seed(long seed) {
+      this.seed = seed;
+      return this;
+    }
+
+    /** Lets an infinite or NaN loss or gradient reach the weights, in place of throwing. */
+    public Builder allowNonFinite(boolean allow) {
+      allowNonFinite = allow;
+      return this;
+    }
+
+    @Override
+    public Builder data(Source weights) {
+      super.data(weights);
+      return this;
+    }
+
+    @Override
+    public Builder method(String name) {
+      super.method(name);
+      return this;
+    }
+
+    @Override
+    public Builder threads(int count) {
+      super.threads(count);
+      return this;
+    }
+
+    @Override
+    public Builder memoryBudget(long bytes) {
+      super.memoryBudget(bytes);
+      return this;
+    }
+
+    @Override
+    public TrainingModule build() {
+      if (!Native.hasTraining()) {
+        throw new PenlightException(
+            PenlightException.Reason.UNSUPPORTED,
+            "this libpenlight cannot train: build it with PENLIGHT_TRAINING=ON");
+      }
+      return new TrainingModule(
+          new Methods(options, factory(loss, trainable, inputGradients, seed, allowNonFinite)));
+    }
+
+    /** Takes copies, since methods are made lazily and the builder may change meanwhile. */
+    private static Methods.Factory factory(
+        int loss, byte[][] trainable, byte[][] inputs, long seed, boolean allowNonFinite) {
+      return (model, method, threads, budget) ->
+          TrainingNative.createModule(
+              model, method, threads, budget, loss, trainable, inputs, seed, allowNonFinite);
+    }
+  }
+}

@@ -1,0 +1,191 @@
+// The native methods of dev.penlight.internal.TrainingNative.
+
+#include "conversions.h"
+
+namespace penlight::jni {
+namespace {
+
+penlight_optimizer* optimizer_of(Call& call, jobject handle) {
+  return static_cast<penlight_optimizer*>(call.pointer(handle));
+}
+
+jlong create_training_module(Call& call, jobject model, jbyteArray method, jint threads,
+                             jlong budget, jint loss, jobjectArray trainable_patterns,
+                             jobjectArray input_patterns, jlong seed, jboolean allow_non_finite) {
+  const penlight_module_options options = {sizeof(options), call.text(method), threads,
+                                           static_cast<uint64_t>(budget)};
+  const TextList trainable = call.texts(trainable_patterns);
+  const TextList inputs = call.texts(input_patterns);
+  const penlight_training_options training = {.size = sizeof(training),
+                                              .loss = loss,
+                                              .trainable = trainable.items,
+                                              .trainable_count = trainable.count,
+                                              .input_gradients = inputs.items,
+                                              .input_gradient_count = inputs.count,
+                                              .seed = static_cast<uint64_t>(seed),
+                                              .allow_non_finite = allow_non_finite != 0};
+  penlight_module* module = nullptr;
+  call.check(penlight_training_module_create(call.model(model), &options, &training, &module));
+  return address_of(module);
+}
+
+jobjectArray forward_backward(Call& call, jobject module, jobjectArray list, jboolean accumulate) {
+  const TensorList inputs = call.tensors(list);
+  call.check(penlight_module_forward_backward(call.module(module), inputs.items, inputs.count,
+                                              accumulate, call.result()));
+  return call.java_result();
+}
+
+jobjectArray step(Call& call, jobject module, jobject optimizer, jobjectArray list) {
+  const TensorList inputs = call.tensors(list);
+  call.check(penlight_module_step(call.module(module), optimizer_of(call, optimizer), inputs.items,
+                                  inputs.count, call.result()));
+  return call.java_result();
+}
+
+jlongArray prepare_step(Call& call, jobject module, jobject optimizer, jobjectArray list) {
+  const TensorList inputs = call.tensors(list);
+  penlight_memory memory = {sizeof(memory)};
+  call.check(penlight_module_prepare_step(call.module(module), optimizer_of(call, optimizer),
+                                          inputs.items, inputs.count, &memory));
+  return call.new_memory(memory);
+}
+
+jboolean has_gradient(Call& call, jobject module, jbyteArray name) {
+  bool present = false;
+  call.check(penlight_module_has_gradient(call.module(module), call.text(name), &present));
+  return present;
+}
+
+jobjectArray read_gradient(Call& call, jobject module, jbyteArray name) {
+  call.check(penlight_module_read_gradient(call.module(module), call.text(name), call.result()));
+  return call.java_result();
+}
+
+jobjectArray input_gradients(Call& call, jobject module) {
+  call.check(penlight_module_input_gradients(call.module(module), call.result()));
+  return call.java_result();
+}
+
+void zero_grad(Call& call, jobject module) {
+  call.check(penlight_module_zero_grad(call.module(module)));
+}
+
+jdouble clip_grad_norm(Call& call, jobject module, jdouble max_norm) {
+  double norm = 0;
+  call.check(penlight_module_clip_grad_norm(call.module(module), max_norm, &norm));
+  return norm;
+}
+
+void save_checkpoint(Call& call, jobject module, jbyteArray path, jobject optimizer,
+                     jobjectArray list) {
+  const TensorList extras = call.tensors(list);
+  call.check(penlight_module_save_checkpoint(call.module(module), call.text(path),
+                                             optimizer_of(call, optimizer), extras.items,
+                                             extras.count));
+}
+
+jobjectArray load_checkpoint(Call& call, jobject module, jobject source, jobject optimizer) {
+  call.check(penlight_module_load_checkpoint(call.module(module),
+                                             call.source(source, /*lent=*/false),
+                                             optimizer_of(call, optimizer), call.result()));
+  return call.java_result();
+}
+
+jlong create_optimizer(Call& call, jobject module, jint algorithm) {
+  penlight_optimizer* optimizer = nullptr;
+  call.check(penlight_optimizer_create(call.module(module), algorithm, &optimizer));
+  return address_of(optimizer);
+}
+
+void release_optimizer(Call&, jlong optimizer) {
+  penlight_optimizer_release(at_address<penlight_optimizer>(optimizer));
+}
+
+void add_group(Call& call, jobject optimizer, jobjectArray list, jdouble lr, jdouble weight_decay,
+               jdouble momentum, jdouble dampening, jdouble beta1, jdouble beta2, jdouble eps,
+               jboolean nesterov, jboolean amsgrad, jboolean maximize) {
+  const TextList names = call.texts(list);
+  const penlight_settings settings = {sizeof(settings), lr,           weight_decay, momentum,
+                                      dampening,        beta1,        beta2,        eps,
+                                      nesterov != 0,    amsgrad != 0, maximize != 0};
+  call.check(penlight_optimizer_add_group(optimizer_of(call, optimizer), names.items, names.count,
+                                          &settings));
+}
+
+jint group_count(Call& call, jobject optimizer) {
+  size_t count = 0;
+  call.check(penlight_optimizer_group_count(optimizer_of(call, optimizer), &count));
+  return static_cast<jint>(count);
+}
+
+penlight_settings settings_of(Call& call, jobject optimizer, jint group) {
+  penlight_settings settings = {sizeof(settings)};
+  call.check(penlight_optimizer_get_settings(optimizer_of(call, optimizer), group, &settings));
+  return settings;
+}
+
+jdouble learning_rate(Call& call, jobject optimizer, jint group) {
+  return settings_of(call, optimizer, group).lr;
+}
+
+void set_learning_rate(Call& call, jobject optimizer, jint group, jdouble lr) {
+  penlight_settings settings = settings_of(call, optimizer, group);
+  settings.lr = lr;
+  call.check(penlight_optimizer_set_settings(optimizer_of(call, optimizer), group, &settings));
+}
+
+void set_max_grad_norm(Call& call, jobject optimizer, jdouble max_norm) {
+  call.check(penlight_optimizer_set_max_grad_norm(optimizer_of(call, optimizer), max_norm));
+}
+
+void optimizer_step(Call& call, jobject optimizer, jobjectArray list) {
+  const TensorList gradients = call.tensors(list);
+  call.check(
+      penlight_optimizer_step(optimizer_of(call, optimizer), gradients.items, gradients.count));
+}
+
+void set_schedule(Call& call, jobject optimizer, jint curve, jlong period, jlong warmup_steps,
+                  jdouble gamma, jdouble start_factor, jdouble end_factor, jdouble eta_min) {
+  const penlight_schedule schedule = {sizeof(schedule), curve,      period, warmup_steps, gamma,
+                                      start_factor,     end_factor, eta_min};
+  call.check(penlight_optimizer_set_schedule(optimizer_of(call, optimizer), &schedule));
+}
+
+void advance_schedule(Call& call, jobject optimizer) {
+  call.check(penlight_optimizer_advance_schedule(optimizer_of(call, optimizer)));
+}
+
+}  // namespace
+
+bool register_training(JNIEnv* env) {
+  const JNINativeMethod methods[] = {
+      native<create_training_module>(
+          "createModule", "(" JAVA_HANDLE JAVA_TEXT "IJI[" JAVA_TEXT "[" JAVA_TEXT "JZ)J"),
+      native<forward_backward>("forwardBackward", "(" JAVA_HANDLE JAVA_TENSORS "Z)" JAVA_TENSORS),
+      native<step>("step", "(" JAVA_HANDLE JAVA_HANDLE JAVA_TENSORS ")" JAVA_TENSORS),
+      native<prepare_step>("prepareStep", "(" JAVA_HANDLE JAVA_HANDLE JAVA_TENSORS ")[J"),
+      native<has_gradient>("hasGradient", "(" JAVA_HANDLE JAVA_TEXT ")Z"),
+      native<read_gradient>("readGradient", "(" JAVA_HANDLE JAVA_TEXT ")" JAVA_TENSORS),
+      native<input_gradients>("inputGradients", "(" JAVA_HANDLE ")" JAVA_TENSORS),
+      native<zero_grad>("zeroGrad", "(" JAVA_HANDLE ")V"),
+      native<clip_grad_norm>("clipGradNorm", "(" JAVA_HANDLE "D)D"),
+      native<save_checkpoint>("saveCheckpoint",
+                              "(" JAVA_HANDLE JAVA_TEXT JAVA_HANDLE JAVA_TENSORS ")V"),
+      native<load_checkpoint>("loadCheckpoint",
+                              "(" JAVA_HANDLE JAVA_SOURCE JAVA_HANDLE ")" JAVA_TENSORS),
+      native<create_optimizer>("createOptimizer", "(" JAVA_HANDLE "I)J"),
+      native<release_optimizer>("releaseOptimizer", "(J)V"),
+      native<add_group>("addGroup", "(" JAVA_HANDLE "[" JAVA_TEXT "DDDDDDDZZZ)V"),
+      native<group_count>("groupCount", "(" JAVA_HANDLE ")I"),
+      native<learning_rate>("learningRate", "(" JAVA_HANDLE "I)D"),
+      native<set_learning_rate>("setLearningRate", "(" JAVA_HANDLE "ID)V"),
+      native<set_max_grad_norm>("setMaxGradNorm", "(" JAVA_HANDLE "D)V"),
+      native<optimizer_step>("optimizerStep", "(" JAVA_HANDLE JAVA_TENSORS ")V"),
+      native<set_schedule>("setSchedule", "(" JAVA_HANDLE "IJJDDDD)V"),
+      native<advance_schedule>("advanceSchedule", "(" JAVA_HANDLE ")V"),
+  };
+  return register_natives(env, "dev/penlight/internal/TrainingNative", methods);
+}
+
+}  // namespace penlight::jni
