@@ -40,7 +40,8 @@ const char* primitive_name(Primitive primitive) {
       "check", "scan", "argsort", "matmul",
       "convolution", "convolution_input_gradient", "convolution_filter_gradient",
       "max_pool", "max_pool_gradient", "sum_pool", "sum_pool_gradient",
-      "saturate", "softmax", "log_softmax", "normalize"};
+      "integer_pack", "integer_convolution", "integer_add", "integer_max_pool",
+      "quantize", "dequantize", "saturate", "softmax", "log_softmax", "normalize"};
   // clang-format on
   static_assert(kNames.size() == static_cast<size_t>(Primitive::normalize) + 1);
   return kNames[static_cast<size_t>(primitive)];

@@ -48,7 +48,14 @@ enum class Primitive : uint8_t {
   max_pool_gradient,
   sum_pool,
   sum_pool_gradient,
+  // Work on 8-bit levels, which only `passes/integer.h` makes.
+  integer_pack,
+  integer_convolution,
+  integer_add,
+  integer_max_pool,
   // Formulas that are kept whole until autodiff has seen them.
+  quantize,
+  dequantize,
   saturate,
   softmax,
   log_softmax,
@@ -98,6 +105,18 @@ struct Sliding {
   bool operator==(const Sliding&) const = default;
 };
 
+/// Of integer work. Each operand's levels, less its zero, count `factors` times in a sum. The sum
+/// is rounded, moved by `zero`, and held from `lowest` to `highest`.
+struct Rescaling {
+  Sliding sliding;
+  std::array<int32_t, 2> operand_zeros = {0, 0};
+  std::array<float, 2> factors = {0, 0};
+  int32_t zero = 0;
+  int32_t lowest = 0;
+  int32_t highest = 0;
+  bool operator==(const Rescaling&) const = default;
+};
+
 /// The values that a check allows, from `lowest` to `highest`, and its failure. A "{}" in the
 /// message stands for the first value found outside.
 struct Bounds {
@@ -115,7 +134,7 @@ struct Slot {
 };
 
 using Attribute = std::variant<std::monostate, Slot, Constant, Scalar, Axes, Range, Placement,
-                               Function, Reduction, AlongAxis, Sliding, Bounds>;
+                               Function, Reduction, AlongAxis, Sliding, Rescaling, Bounds>;
 
 struct Type {
   DType dtype = DType::float32;

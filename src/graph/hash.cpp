@@ -44,6 +44,13 @@ class Hasher {
     add(sliding.groups);
   }
 
+  void operator()(const Rescaling& rescaling) {
+    (*this)(rescaling.sliding);
+    add(rescaling.zero, rescaling.lowest, rescaling.highest);
+    for (const int32_t zero : rescaling.operand_zeros) add(zero);
+    for (const float factor : rescaling.factors) add(std::bit_cast<uint32_t>(factor));
+  }
+
  private:
   [[gnu::noinline]] void add_word(uint64_t word) { hash_ = mix(hash_, word); }
 

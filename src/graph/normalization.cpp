@@ -5,6 +5,7 @@
 
 #include "graph/checks.h"
 #include "graph/elementwise.h"
+#include "graph/quantization.h"
 #include "graph/sources.h"
 #include "graph/views.h"
 
@@ -77,6 +78,9 @@ Normalized normalize(Value x, const Axes& axes, Value weight, Value bias, double
 Value decomposition(const Node& node) {
   const Values& operands = node.operands;
   switch (node.primitive) {
+    case Primitive::quantize:
+    case Primitive::dequantize:
+      return quantization_formula(node);
     case Primitive::saturate:
       return saturated(operands[0], operands[1].node().get<Scalar>().real,
                        operands[2].node().get<Scalar>().real);

@@ -20,6 +20,7 @@ Table normalization_operators();
 Table padding_operators();
 Table patch_operators();
 Table pooling_operators();
+Table quantization_operators();
 Table recurrent_operators();
 Table regression_operators();
 Table resizing_operators();
@@ -28,12 +29,12 @@ Table sampling_operators();
 }  // namespace nn
 
 inline std::vector<Table> neural_tables() {
-  return {nn::activation_operators(),  nn::attention_operators(),  nn::classification_operators(),
-          nn::convolution_operators(), nn::distance_operators(),   nn::dropout_operators(),
-          nn::embedding_operators(),   nn::linear_operators(),     nn::normalization_operators(),
-          nn::padding_operators(),     nn::patch_operators(),      nn::pooling_operators(),
-          nn::recurrent_operators(),   nn::regression_operators(), nn::resizing_operators(),
-          nn::sampling_operators()};
+  return {nn::activation_operators(),  nn::attention_operators(),   nn::classification_operators(),
+          nn::convolution_operators(), nn::distance_operators(),    nn::dropout_operators(),
+          nn::embedding_operators(),   nn::linear_operators(),      nn::normalization_operators(),
+          nn::padding_operators(),     nn::patch_operators(),       nn::pooling_operators(),
+          nn::recurrent_operators(),   nn::regression_operators(),  nn::resizing_operators(),
+          nn::sampling_operators(),    nn::quantization_operators()};
 }
 
 }  // namespace penlight::aten
