@@ -14,7 +14,7 @@
 #include "core/buffer.h"
 
 namespace penlight {
-namespace {
+inline namespace threading {
 
 using std::chrono::microseconds;
 
@@ -108,7 +108,7 @@ class TileRange {
   std::atomic<uint64_t> ends_{0};
 };
 
-}  // namespace
+}  // namespace threading
 
 struct ThreadPool::Shared {
   // A job cannot end while one of its tiles is claimed, so whoever holds a tile may read these

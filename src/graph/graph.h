@@ -40,6 +40,7 @@ enum class Primitive : uint8_t {
   check,
   scan,
   argsort,
+  decode,
   matmul,
   convolution,
   convolution_input_gradient,

@@ -78,6 +78,16 @@ Value matmul(Value a, Value b) {
   return a.graph().add(Primitive::matmul, {a, b}, {}, {{DType::float32, shape}});
 }
 
+Value decode(Value codes, Value scales) {
+  expect_type(codes, DType::int32, "the codes");
+  expect_type(scales, DType::bfloat16, "the scales");
+  expect(codes.rank() == 2 && scales.rank() == 2 && codes.size(0) == scales.size(0) &&
+             (codes.size(1) == 4 * scales.size(1) || codes.size(1) == 8 * scales.size(1)),
+         "codes of shape ", codes.shape(), " do not fit scales of shape ", scales.shape());
+  return codes.graph().add(Primitive::decode, {codes, scales}, {},
+                           {{DType::float32, {scales.size(0), scales.size(1) * kLowBitGroup}}});
+}
+
 Value convolution(Value image, Value filter, const Sliding& sliding, Extent output) {
   check_image(image, "the input");
   check_filter(filter, sliding);

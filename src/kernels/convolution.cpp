@@ -164,7 +164,9 @@ KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
        .parts = pixel_parts(output_bands(shape.y), output_bands(shape.x), shape.images,
                             shape.in_channels, shape.input, shape.output),
        .columns = shape.out_channels,
-       .c_size = shape.images * shape.output.image},
+       .c_size = shape.images * shape.output.image,
+       .epilogue = problem.epilogue,
+       .c_width = shape.output.x},
       shape, {shape.groups, shape.in_channels, shape.out_channels, shape.out_channels}, threads);
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/arithmetic.h"
 #include "core/shape.h"
+#include "kernels/epilogue.h"
 #include "kernels/kernel.h"
 
 namespace penlight::kernels {
@@ -13,6 +14,8 @@ struct ConvolutionProblem {
   Shape output;  // likewise
   Window window;
   int64_t groups = 1;
+  /// For the convolution itself, not its gradients.
+  Epilogue epilogue;
 };
 
 /// Operands: input, filter; then the output.

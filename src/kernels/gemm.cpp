@@ -6,8 +6,7 @@
 
 #include "core/buffer.h"
 #include "core/shape.h"
-#include "kernels/gemm_schedule.h"
-#include "kernels/gemm_tiles.h"
+#include "kernels/gemm_block.h"
 
 namespace penlight::kernels {
 namespace {
@@ -20,46 +19,9 @@ constexpr int64_t kSumTask = 8192;
 
 using Position = std::array<int64_t, 3>;
 
-struct Interval {
-  int64_t begin = 0;
-  int64_t end = 0;
-
-  int64_t size() const { return end - begin; }
-};
-
 Interval share_of(int64_t count, int64_t share, int64_t shares) {
   if (shares == 1) return {0, count};
   return {count * share / shares, count * (share + 1) / shares};
-}
-
-/// Removes the lowest digit, in base `count`, from `index` and returns it.
-int64_t take_digit(int64_t& index, int64_t count) {
-  if (count == 1) return 0;
-  if (index < count) return std::exchange(index, 0);
-  const int64_t digit = index % count;
-  index /= count;
-  return digit;
-}
-
-TileLoop make_loop(int64_t count, int64_t a_step, int64_t b_step) {
-  return {static_cast<ptrdiff_t>(count), static_cast<ptrdiff_t>(a_step),
-          static_cast<ptrdiff_t>(b_step)};
-}
-
-/// Makes the innermost loop as long as it can be, by taking in the loops that continue it.
-void merge_loops(TileLoop (&loops)[3]) {
-  auto& [outer, middle, inner] = loops;
-  for (int pass = 0; pass < 2; ++pass) {
-    if (inner.count == 1) {
-      inner = middle;
-    } else if (middle.count == 1 || (middle.a_step == inner.count * inner.a_step &&
-                                     middle.b_step == inner.count * inner.b_step)) {
-      inner.count *= middle.count;
-    } else {
-      return;
-    }
-    middle = std::exchange(outer, {});
-  }
 }
 
 /// Walks the rows of a part and lists where they start.
@@ -93,19 +55,10 @@ class RowCursor {
   Position position_ = {};
 };
 
-/// A box of depth by a range of columns of `b`, where it lies or in packed form.
-struct Block {
-  std::array<Interval, 3> depth;
-  int64_t columns = 0;
-  const float* data = nullptr;
-  Position steps = {};
-  int64_t panel_step = 0;
-};
-
 /// The start of each thread's scratch memory; the packed block follows.
 struct alignas(kAlignment) Workspace {
   /// What is packed, so that the next unit need not pack it again.
-  const float* source = nullptr;
+  int64_t offset = -1;
   int64_t index = 0;
 
   float* panels() { return reinterpret_cast<float*>(this + 1); }
@@ -137,20 +90,46 @@ bool select_terms(const Gemm::Part& part, const Block& block, Tiles& tiles) {
   return true;
 }
 
+void run_alike(void (*run)(const Tiles&), int height, int count, Tiles& tiles,
+               Lookahead& lookahead) {
+  while (count > 0) {
+    tiles.count = lookahead.is_done() ? count : 1;
+    lookahead.advance();
+    run(tiles);
+    tiles.a_rows += ptrdiff_t{tiles.count} * height;
+    tiles.c_rows += ptrdiff_t{tiles.count} * height;
+    count -= tiles.count;
+  }
+}
+
 /// Covers `rows` rows with the fewest tiles, of nearly equal height: a low tile is slow.
-void run_tiles(const TileFamily& family, Tiles tiles, int rows) {
+void run_tiles(const TileFamily& family, Tiles tiles, int rows, Lookahead& lookahead) {
   const int count = (rows + family.rows - 1) / family.rows;
   const int height = (rows + count - 1) / count;
   const int lower = count * height - rows;
-  tiles.count = count - lower;
-  family.of_height[height - 1](tiles);
-  if (lower == 0) return;
-  const int done = tiles.count * height;
-  tiles.a_rows += done;
-  tiles.c_rows += done;
-  tiles.count = lower;
-  family.of_height[height - 2](tiles);
+  run_alike(family.of_height[height - 1], height, count - lower, tiles, lookahead);
+  if (lower > 0) run_alike(family.of_height[height - 2], height - 1, lower, tiles, lookahead);
 }
+
+/// Offsets count the elements to its first column.
+struct Unit {
+  int64_t row_share = 0;
+  int64_t column_block = 0;
+  int64_t depth_share = 0;
+  Interval depth_blocks;
+  int64_t a_offset = 0;
+  int64_t b_offset = 0;
+  int64_t c_offset = 0;
+};
+
+/// One depth block of one unit.
+struct Visit {
+  Block block;
+  int64_t row_share = 0;
+  Lookahead lookahead;
+  /// Its `c` is null unless there is an epilogue and this is the last block.
+  Finishing finishing;
+};
 
 class GemmKernel final : public Kernel {
  public:
@@ -158,6 +137,7 @@ class GemmKernel final : public Kernel {
       : gemm_(std::move(gemm)),
         table_(gemm_table()),
         schedule_(schedule_gemm(gemm_, table_, threads)),
+        output_(2 + gemm_.extra_inputs()),
         workers_(schedule_.tasks == 1 ? 1 : threads),
         whole_panel_(family_for(schedule_.panel_columns)),
         last_panel_(family_for((gemm_.columns - 1) % schedule_.panel_columns + 1)) {}
@@ -173,7 +153,10 @@ class GemmKernel final : public Kernel {
     }
     const auto run_task = [&](int64_t task, int worker) {
       const Interval units = share_of(schedule_.units(), task, schedule_.tasks);
-      for (int64_t unit = units.begin; unit < units.end; ++unit) run_unit(call, unit, worker);
+      // Odd workers take their tasks from the last one back, and so they take the units too.
+      const int64_t step = worker % 2 == 0 ? 1 : -1;
+      int64_t unit = step > 0 ? units.begin : units.end - 1;
+      for (int64_t i = 0; i < units.size(); ++i, unit += step) run_unit(call, unit, step, worker);
     };
     if (schedule_.tasks == 1) {
       run_task(0, 0);
@@ -202,7 +185,7 @@ class GemmKernel final : public Kernel {
 
   /// Where one share of the depth is summed.
   float* sums(const Call& call, int64_t share) const {
-    if (share == 0) return static_cast<float*>(call.operands[2]);
+    if (share == 0) return static_cast<float*>(call.operands[output_]);
     return reinterpret_cast<float*>(workspace(call, workers_)) + (share - 1) * gemm_.c_size;
   }
 
@@ -217,80 +200,89 @@ class GemmKernel final : public Kernel {
     });
   }
 
-  void run_unit(const Call& call, int64_t unit, int worker) const {
-    const int64_t row_share = take_digit(unit, schedule_.row_shares);
-    const int64_t column_block = take_digit(unit, schedule_.column_blocks);
-    const int64_t depth_share = take_digit(unit, schedule_.depth_shares);
-    const int64_t column = column_block * schedule_.block_columns;
-
-    const float* a = static_cast<const float*>(call.operands[0]) + (gemm_.depthwise ? column : 0);
-    const float* b = static_cast<const float*>(call.operands[1]) + column * gemm_.b_column_step;
-    float* c = sums(call, depth_share) + column;
+  Unit locate_unit(int64_t index) const {
+    const int64_t band_shares = schedule_.row_shares / schedule_.row_bands;
+    Unit unit = {.row_share = take_digit(index, band_shares),
+                 .column_block = take_digit(index, schedule_.column_blocks),
+                 .depth_share = take_digit(index, schedule_.depth_shares)};
+    unit.row_share += band_shares * take_digit(index, schedule_.row_bands);
+    unit.depth_blocks = share_of(schedule_.depth_blocks, unit.depth_share, schedule_.depth_shares);
+    unit.c_offset = unit.column_block * schedule_.block_columns;
+    unit.a_offset = gemm_.depthwise ? unit.c_offset : 0;
+    unit.b_offset = unit.c_offset * gemm_.b_column_step;
     for (auto axis = gemm_.batch.rbegin(); axis != gemm_.batch.rend(); ++axis) {
-      const int64_t position = take_digit(unit, axis->count);
-      a += position * axis->a_step;
-      b += position * axis->b_step;
-      c += position * axis->c_step;
+      const int64_t position = take_digit(index, axis->count);
+      unit.a_offset += position * axis->a_step;
+      unit.b_offset += position * axis->b_step;
+      unit.c_offset += position * axis->c_step;
     }
+    return unit;
+  }
 
-    const Interval blocks = share_of(schedule_.depth_blocks, depth_share, schedule_.depth_shares);
-    for (int64_t index = blocks.begin; index < blocks.end; ++index) {
-      Block block = locate_block(b, index, column);
-      if (schedule_.packs_b) {
-        pack(block, index * schedule_.column_blocks + column_block, *workspace(call, worker));
+  Block locate_block(const Unit& unit, int64_t index) const {
+    return Block::locate(gemm_, schedule_, unit.b_offset, index,
+                         unit.column_block * schedule_.block_columns);
+  }
+
+  /// `step` leads to the unit that this worker will probably take next.
+  void run_unit(const Call& call, int64_t number, int64_t step, int worker) const {
+    const Unit unit = locate_unit(number);
+    const float* a = static_cast<const float*>(call.operands[0]) + unit.a_offset;
+    float* c = sums(call, unit.depth_share) + unit.c_offset;
+    for (int64_t index = unit.depth_blocks.begin; index < unit.depth_blocks.end; ++index) {
+      Visit visit = {.block = locate_block(unit, index), .row_share = unit.row_share};
+      const bool is_last = index + 1 == unit.depth_blocks.end;
+      if (is_last && gemm_.epilogue != Epilogue()) visit.finishing = finishing(call, unit);
+      if (schedule_.looks_ahead && !is_last) {
+        visit.lookahead = look_at(call, locate_block(unit, index + 1), visit.block);
+      } else if (schedule_.looks_ahead && number + step >= 0 && number + step < schedule_.units()) {
+        const Unit next = locate_unit(number + step);
+        visit.lookahead = look_at(call, locate_block(next, next.depth_blocks.begin), visit.block);
       }
+      fetch(call, visit.block, index * schedule_.column_blocks + unit.column_block, worker);
       for (const Gemm::Part& part : gemm_.parts) {
-        Tiles tiles = {.a = a, .b = block.data, .c = c + part.c_offset};
-        tiles.accumulates = part.accumulates || index != blocks.begin;
-        if (select_terms(part, block, tiles) || !tiles.accumulates) {
-          run_part(part, row_share, block, tiles);
+        Tiles tiles = {.a = a, .b = visit.block.data, .c = c + part.c_offset};
+        tiles.accumulates = part.accumulates || index != unit.depth_blocks.begin;
+        const bool has_terms = select_terms(part, visit.block, tiles);
+        if (has_terms || !tiles.accumulates || visit.finishing.c != nullptr) {
+          run_part(part, visit, tiles);
         }
       }
     }
   }
 
-  Block locate_block(const float* b, int64_t index, int64_t column) const {
-    Block block = {.columns = std::min(schedule_.block_columns, gemm_.columns - column),
-                   .data = b,
-                   .panel_step = schedule_.panel_columns};
-    for (size_t axis = 3; axis-- > 0;) {
-      const auto [count, step] = gemm_.depth[axis];
-      const int64_t size = schedule_.block_depth[axis];
-      const int64_t begin = size == count ? 0 : size * take_digit(index, ceil_div(count, size));
-      block.depth[axis] = {begin, std::min(begin + size, count)};
-      block.steps[axis] = step;
-      block.data += begin * step;
+  /// Gives the block its data. `index` tells the blocks of one product apart.
+  void fetch(const Call& call, Block& block, int64_t index, int worker) const {
+    if (!schedule_.packs_b) {
+      block.data = static_cast<const float*>(call.operands[1]) + block.offset;
+      return;
     }
-    return block;
+    Workspace& own = *workspace(call, worker);
+    block.pack(gemm_, schedule_.panel_columns, call.operands + 1, own.panels(),
+               own.offset == block.offset && own.index == index);
+    own = {block.offset, index};
   }
 
-  /// Moves the block into the workspace. `index` tells the blocks of one product apart.
-  void pack(Block& block, int64_t index, Workspace& workspace) const {
-    TileLoop loops[3];
-    block.panel_step = schedule_.panel_columns;
-    for (size_t axis = 3; axis-- > 0;) {
-      loops[axis] = make_loop(block.depth[axis].size(), block.steps[axis], block.panel_step);
-      block.steps[axis] = block.panel_step;
-      block.panel_step *= block.depth[axis].size();
-    }
-    const float* source = std::exchange(block.data, workspace.panels());
-    if (workspace.source == source && workspace.index == index) return;
-    workspace = {source, index};
+  Lookahead look_at(const Call& call, const Block& next, const Block& current) const {
+    if (next.offset == current.offset) return {};
+    const int64_t tiles = ceil_div(schedule_.unit_rows, whole_panel_.rows) *
+                          ceil_div(current.columns, schedule_.panel_columns);
+    return {gemm_, next, static_cast<const float*>(call.operands[1]), tiles};
+  }
 
-    if (loops[2].count > 1 || gemm_.b_column_step == 1) merge_loops(loops);
-    const auto& [outer, middle, inner] = loops;
-    for (ptrdiff_t i = 0; i < outer.count; ++i) {
-      for (ptrdiff_t j = 0; j < middle.count; ++j) {
-        table_.pack({.source = source + i * outer.a_step + j * middle.a_step,
-                     .rows = inner.count,
-                     .columns = static_cast<ptrdiff_t>(block.columns),
-                     .row_step = inner.a_step,
-                     .column_step = static_cast<ptrdiff_t>(gemm_.b_column_step),
-                     .target = workspace.panels() + i * outer.b_step + j * middle.b_step,
-                     .width = static_cast<ptrdiff_t>(schedule_.panel_columns),
-                     .panel_step = static_cast<ptrdiff_t>(block.panel_step)});
-      }
-    }
+  Finishing finishing(const Call& call, const Unit& unit) const {
+    const Epilogue& epilogue = gemm_.epilogue;
+    size_t next = gemm_.b_bits != 0 ? 3 : 2;
+    const auto operand = [&](bool present, int64_t offset) {
+      return present ? static_cast<const float*>(call.operands[next++]) + offset : nullptr;
+    };
+    const int64_t column = unit.c_offset % gemm_.c_width;
+    return {.c = sums(call, 0) + unit.c_offset,
+            .scale = operand(epilogue.scales, column),
+            .shift = operand(epilogue.shifts, column),
+            .addend = operand(epilogue.adds, unit.c_offset),
+            .lowest = epilogue.lowest,
+            .highest = epilogue.highest};
   }
 
   /// The rows of a part that belong to a share: a whole number of tiles.
@@ -302,36 +294,52 @@ class GemmKernel final : public Kernel {
     return {tiles.begin * height, std::min(tiles.end * height, count)};
   }
 
-  void run_part(const Gemm::Part& part, int64_t row_share, const Block& block, Tiles tiles) const {
+  void run_part(const Gemm::Part& part, Visit& visit, Tiles tiles) const {
     ptrdiff_t a_rows[kMaxStripRows];
     ptrdiff_t c_rows[kMaxStripRows];
     tiles.a_rows = a_rows;
     tiles.c_rows = c_rows;
-    const Interval rows = rows_of(part, row_share);
+    const Interval rows = rows_of(part, visit.row_share);
     const int strip = kStripTiles * whole_panel_.rows;
     RowCursor cursor(part, rows.begin);
     for (int64_t left = rows.size(); left > 0;) {
       const int count = left <= strip + whole_panel_.rows ? static_cast<int>(left) : strip;
       cursor.list(count, a_rows, c_rows);
-      run_strip(block, tiles, count);
+      run_strip(visit, tiles, count);
       left -= count;
     }
   }
 
-  void run_strip(const Block& block, Tiles tiles, int rows) const {
+  void run_strip(Visit& visit, Tiles tiles, int rows) const {
     const int64_t width = schedule_.panel_columns;
-    for (int64_t left = block.columns;; left -= width) {
+    for (int64_t column = 0;; column += width) {
+      const int64_t left = visit.block.columns - column;
       tiles.columns = static_cast<int>(std::min(left, width));
-      run_tiles(left < width ? last_panel_ : whole_panel_, tiles, rows);
+      run_tiles(left < width ? last_panel_ : whole_panel_, tiles, rows, visit.lookahead);
+      if (visit.finishing.c != nullptr) finish(visit.finishing, tiles, rows, column);
       if (left <= width) return;
-      tiles.b += block.panel_step;
+      tiles.b += visit.block.panel_step;
       tiles.c += width;
     }
   }
 
+  /// Moves a unit's finishing to the tiles, which start at `column` of the unit.
+  void finish(Finishing finishing, const Tiles& tiles, int rows, int64_t column) const {
+    if (finishing.scale != nullptr) finishing.scale += column;
+    if (finishing.shift != nullptr) finishing.shift += column;
+    if (finishing.addend != nullptr) finishing.addend += tiles.c - finishing.c;
+    finishing.c = tiles.c;
+    finishing.rows = tiles.c_rows;
+    finishing.row_count = rows;
+    finishing.columns = tiles.columns;
+    finisher_.finish(finishing);
+  }
+
   Gemm gemm_;
   const GemmTable& table_;
+  const Finisher& finisher_ = finisher();
   GemmSchedule schedule_;
+  size_t output_;
   int workers_;
   const TileFamily& whole_panel_;
   const TileFamily& last_panel_;

@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/epilogue.h"
 #include "kernels/kernel.h"
 
 namespace penlight::kernels {
@@ -69,9 +70,20 @@ struct Gemm {
   int64_t c_size = 0;
   /// Whether each column has an element of `a` to itself, next to that of the column before.
   bool depthwise = false;
+  /// 4 or 8 if `b` is low-bit weights, and so two operands (see low_bit.h); 0 if it is floats.
+  int b_bits = 0;
+  /// The columns of an epilogue's scale and shift are those of rows of `c_width` elements. No part
+  /// may accumulate if there is an epilogue.
+  Epilogue epilogue;
+  int64_t c_width = 0;
+
+  size_t extra_inputs() const {
+    return (b_bits != 0 ? 1 : 0) + (epilogue.scales ? 1 : 0) + (epilogue.shifts ? 1 : 0) +
+           (epilogue.adds ? 1 : 0);
+  }
 };
 
-/// Operands: a, b; then c.
+/// Operands: a, b, those of the epilogue; then c.
 KernelPointer make_gemm(Gemm gemm, int threads);
 
 }  // namespace penlight::kernels

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "core/arithmetic.h"
 #include "core/shape.h"
 
 namespace penlight::kernels {
@@ -13,12 +14,13 @@ constexpr double kMultiplyCycles = 0.5;   // one vector, on two pipelines
 constexpr double kDepthwiseCycles = 1.5;  // the same, bound by its loads
 constexpr double kReadCycles = 4;         // one vector from beyond the core's own caches
 constexpr double kTransposeCycles = 7;    // the same, packed across
+constexpr double kCrossingCycles = 10;    // the same, from another core's caches
 constexpr double kPartCycles = 150;       // setting up one part for one block
 constexpr double kHandoverCycles = 4000;  // starting other threads and waiting for them
 constexpr double kStragglerShare = 0.25;  // of a task, by which the last thread ends late
 
 /// Enough that a slow core takes fewer of them, and few enough that claiming them costs nothing.
-constexpr int64_t kTasksPerThread = 16;
+constexpr int64_t kGemmTasksPerThread = 16;
 /// A unit comes back to its rows for each depth block and part, so they should stay in cache.
 constexpr int64_t kMaxUnitRows = 1024;
 /// The most scratch memory for the shares of the depth, in elements.
@@ -67,16 +69,23 @@ class Scheduler {
     GemmSchedule best = cut(1, 1, 1);
     best.tasks = 1;
     double least = cycles(best);
-    const int64_t most = threads_ == 1 ? 1 : kTasksPerThread * threads_;
+    const auto consider = [&](const GemmSchedule& candidate) {
+      if (const double cost = cycles(candidate); cost < least) {
+        least = cost;
+        best = candidate;
+      }
+    };
+    const int64_t most = threads_ == 1 ? 1 : kGemmTasksPerThread * threads_;
     const auto next = [](int64_t shares) { return shares + 1 + shares / 4; };
     for (int64_t depth = 1; depth <= most; depth = next(depth)) {
-      if ((depth - 1) * gemm_.c_size > kMaxPartialSums) break;
+      if ((depth - 1) * gemm_.c_size > (gemm_.epilogue == Epilogue() ? kMaxPartialSums : 0)) break;
       for (int64_t columns = 1; depth * columns <= most; columns = next(columns)) {
         for (int64_t rows = 1; depth * columns * rows <= most; rows = next(rows)) {
-          const GemmSchedule candidate = cut(depth, columns, rows);
-          if (const double cost = cycles(candidate); cost < least) {
-            least = cost;
-            best = candidate;
+          GemmSchedule candidate = cut(depth, columns, rows);
+          consider(candidate);
+          if (candidate.row_shares % threads_ == 0) {
+            candidate.row_bands = threads_;
+            consider(candidate);
           }
           if (candidate.row_shares < rows) break;
         }
@@ -91,7 +100,8 @@ class Scheduler {
 
   bool packs_b() const {
     if (gemm_.depthwise) return false;
-    if (gemm_.b_column_step != 1 || gemm_.columns % table_.lanes != 0) return true;
+    if (gemm_.b_bits != 0 || gemm_.b_column_step != 1 || gemm_.columns % table_.lanes != 0)
+      return true;
     const double uses = totals_.row_terms / static_cast<double>(totals_.terms);
     return !b_is_compact() && uses > 2 * kMaxTileRows;
   }
@@ -106,7 +116,8 @@ class Scheduler {
   void cut_depth(GemmSchedule& schedule, int64_t limit) const {
     for (size_t axis = 3; axis-- > 0;) {
       const int64_t count = gemm_.depth[axis].count;
-      schedule.block_depth[axis] = even_piece(count, limit);
+      const int64_t multiple = axis == 2 && gemm_.b_bits != 0 ? kLowBitGroup : 1;
+      schedule.block_depth[axis] = round_up(even_piece(count, limit), multiple);
       schedule.depth_blocks *= ceil_div(count, schedule.block_depth[axis]);
       limit /= count;
     }
@@ -134,7 +145,10 @@ class Scheduler {
       schedule.row_shares = std::max(std::min(row_shares, ceil_div(totals_.rows, kMaxTileRows)),
                                      ceil_div(totals_.rows, kMaxUnitRows));
     }
-    schedule.tasks = std::min(schedule.units(), threads_ == 1 ? 1 : kTasksPerThread * threads_);
+    schedule.unit_rows = ceil_div(totals_.rows, schedule.row_shares);
+    schedule.looks_ahead = schedule.packs_b && gemm_.b_bits == 0 &&
+                           totals_.terms * gemm_.columns > table_.block_size / 2;
+    schedule.tasks = std::min(schedule.units(), threads_ == 1 ? 1 : kGemmTasksPerThread * threads_);
     return schedule;
   }
 
@@ -156,6 +170,31 @@ class Scheduler {
     return multiplying + reading_b + reading_a + setting_up;
   }
 
+  /// The vectors that pass from one core to another. Every kernel gives each thread a range of the
+  /// outermost axis of its results, so an operand stays at home if the threads divide that axis.
+  double crossing_vectors(const GemmSchedule& schedule) const {
+    enum Axis : uint8_t { rows, depth, columns };
+    if (schedule.products > 1) return 0;
+    Axis divided = schedule.column_blocks > 1 ? columns : rows;
+    if (schedule.depth_shares > 1) divided = depth;
+    if (schedule.row_bands > 1) divided = rows;
+    // Each thread reads either all of an operand or a half that is half its own.
+    const auto crossing = [&](int64_t elements, Axis outer, Axis inner) {
+      return divided == outer ? 0 : static_cast<double>(elements) * (divided == inner ? 0.5 : 1);
+    };
+    const Gemm::Part& part = gemm_.parts.back();
+    const int64_t own_columns = gemm_.depthwise ? gemm_.columns : 1;
+    const bool a_by_rows = part.rows[2].a_step != 1 || part.terms[2].a_step == 1;
+    const double a = a_by_rows
+                         ? crossing(totals_.rows * part.terms[2].count * own_columns, rows, depth)
+                         : crossing(totals_.terms * part.rows[2].count * own_columns, depth, rows);
+    const int64_t b_size = totals_.terms * gemm_.columns;
+    const double b = gemm_.b_column_step == 1 ? crossing(b_size, depth, columns)
+                                              : crossing(b_size, columns, depth);
+    const double c = divided == rows ? 0 : static_cast<double>(gemm_.c_size);
+    return (a + b + c) / table_.lanes;
+  }
+
   /// The time until the last thread is done.
   double cycles(const GemmSchedule& schedule) const {
     const auto real = [](int64_t count) { return static_cast<double>(count); };
@@ -170,7 +209,8 @@ class Scheduler {
     const double rounds = real(ceil_div(schedule.tasks, threads_)) + kStragglerShare;
     const double adding_up =
         real((schedule.depth_shares - 1) * gemm_.c_size) / table_.lanes * 2 * kReadCycles;
-    return task * rounds + adding_up + kHandoverCycles;
+    const double crossing = crossing_vectors(schedule) * kCrossingCycles / real(threads_);
+    return task * rounds + adding_up + crossing + kHandoverCycles;
   }
 
   const Gemm& gemm_;

@@ -18,6 +18,8 @@ struct GemmSchedule {
   std::array<int64_t, 3> block_depth = {};
   /// Whether a block of `b` is copied into panels before use.
   bool packs_b = false;
+  /// Whether `b` is so large that each block is fetched while the one before it is in use.
+  bool looks_ahead = false;
 
   int64_t products = 1;
   /// All shares of the depth but the first are summed in scratch memory, and added up in order.
@@ -25,6 +27,11 @@ struct GemmSchedule {
   int64_t depth_blocks = 1;
   int64_t column_blocks = 1;
   int64_t row_shares = 1;
+  /// Units go through all the blocks for one band of the row shares before the next band. With a
+  /// band each, threads keep to the rows that they had in the kernel before.
+  int64_t row_bands = 1;
+  /// The rows of one share, over all parts.
+  int64_t unit_rows = 1;
   /// Runs of consecutive units. A single task stays on the calling thread.
   int64_t tasks = 1;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "kernels/dispatch.h"
 
@@ -73,6 +74,41 @@ struct GemmTable {
 };
 
 PENLIGHT_KERNEL_TABLE(GemmTable, gemm_table)
+
+/// Rows of `c` for an epilogue. Each pointer is at the first column, and null if it is absent.
+struct Finishing {
+  float* c = nullptr;
+  const ptrdiff_t* rows = nullptr;
+  int row_count = 0;
+  int columns = 0;
+  const float* scale = nullptr;
+  const float* shift = nullptr;
+  const float* addend = nullptr;
+  float lowest = 0;
+  float highest = 0;
+};
+
+struct Finisher {
+  void (*finish)(const Finishing&);
+};
+
+PENLIGHT_KERNEL_TABLE(Finisher, finisher)
+
+/// Low-bit weights (see low_bit.h), from element `first` on.
+struct LowBits {
+  const uint32_t* codes = nullptr;
+  const uint16_t* scales = nullptr;
+  ptrdiff_t first = 0;
+  int bits = 0;
+};
+
+struct Decoder {
+  /// Packs them in place of `Packing::source`. Adjoining rows come in whole groups, and adjoining
+  /// columns in whole vectors.
+  void (*pack)(const LowBits&, const Packing&);
+};
+
+PENLIGHT_KERNEL_TABLE(Decoder, decoder)
 
 /// Tiles of any width, in which each column has its own element of `a`:
 ///   c[c_rows[row] + column] = sum of a[a_rows[row] + i + column] * b[j + column].

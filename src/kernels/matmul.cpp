@@ -11,7 +11,11 @@ KernelPointer make_matmul(const MatmulProblem& problem, int threads) {
   const Strides& a = problem.a_strides;
   const Strides& b = problem.b_strides;
 
-  Gemm gemm = {.columns = problem.n, .b_column_step = problem.n == 1 ? 1 : b[rank + 1]};
+  Gemm gemm = {.columns = problem.n,
+               .b_column_step = problem.n == 1 ? 1 : b[rank + 1],
+               .b_bits = problem.b_bits,
+               .epilogue = problem.epilogue,
+               .c_width = problem.n};
   gemm.depth[2] = {.count = problem.k, .b_step = b[rank]};
   Gemm::Part part;
   part.rows[2] = {.count = problem.m, .a_step = a[rank], .c_step = problem.n};

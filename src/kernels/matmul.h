@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/shape.h"
+#include "kernels/epilogue.h"
 #include "kernels/kernel.h"
 
 namespace penlight::kernels {
@@ -16,6 +17,9 @@ struct MatmulProblem {
   /// is 1; the other may be anything.
   Strides a_strides;
   Strides b_strides;
+  /// 4 or 8 if b is one whole matrix of low-bit weights, and so two operands (see low_bit.h).
+  int b_bits = 0;
+  Epilogue epilogue;
 };
 
 KernelPointer make_matmul(const MatmulProblem& problem, int threads);

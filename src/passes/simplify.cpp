@@ -14,8 +14,9 @@ using namespace graph;
 Computation simplify(Computation computation, bool optimize, Graph& target) {
   static constexpr std::array<Rule, 3> kLowering = {decomposition, drop_stop_gradient,
                                                     expand_embed};
-  static constexpr std::array<Rule, 4> kAlgebra = {drop_neutral_operand, merge_negation,
-                                                   multiply_by_reciprocal, resolve_select};
+  static constexpr std::array<Rule, 5> kAlgebra = {drop_neutral_operand, merge_negation,
+                                                   multiply_by_reciprocal, resolve_select,
+                                                   decode_after_gather};
   if (!optimize) return rewrite(std::move(computation), kLowering, target);
   Graph lowered;
   return rewrite(rewrite(std::move(computation), kLowering, lowered), kAlgebra, target);

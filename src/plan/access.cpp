@@ -39,6 +39,14 @@ Access::Access(BufferId buffer, DType dtype, const Shape& shape, const Strides& 
   if (cuts.empty()) cuts = strides = {1};
 }
 
+Access Access::repeated(int64_t times) const {
+  Shape shape = shape_of(cuts);
+  Strides steps = strides_in(cuts);
+  shape.push_back(times);
+  steps.push_back(0);
+  return {buffer, dtype, shape, steps, offset};
+}
+
 Strides Access::strides_in(const Cuts& nest) const {
   Strides result(nest.size());
   size_t own = 0;

@@ -44,6 +44,9 @@ struct Access {
   /// Whether it steps through a run of elements one by one.
   bool is_dense() const { return cuts.size() == 1 && strides[0] == 1; }
 
+  /// The same walk, staying at each element for `times` positions.
+  Access repeated(int64_t times) const;
+
   /// From the outermost axis on, for a loop nest that refines its own.
   Strides strides_in(const Cuts& nest) const;
 };

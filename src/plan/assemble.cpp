@@ -14,6 +14,9 @@ using namespace graph;
 
 namespace {
 
+/// What a step and its kernel allocate, on average.
+constexpr size_t kStepBytes = 2048;
+
 Address address_of(const Access& access, const Schedule& schedule, const ArenaLayout& arena) {
   const BufferUse& use = schedule.buffers[access.buffer];
   const size_t offset = static_cast<size_t>(access.offset) * element_size(access.dtype);
@@ -72,10 +75,14 @@ Plan assemble(const Computation& computation, const AssemblyOptions& options) {
     costs.push_back({step.kernel ? step.kernel->scratch_bytes() : 0, step.flops});
   }
 
-  const Placed placed = options.optimize ? place_within(first, costs, options.arena_limit)
-                                         : Placed(std::move(first), costs);
+  const size_t own_bytes = steps.size() * kStepBytes;
+  const size_t arena_limit = options.memory_limit - std::min(own_bytes, options.memory_limit);
+  const Placed placed =
+      options.optimize ? place_within(first, costs, arena_limit) : Placed(std::move(first), costs);
   const Schedule& schedule = placed.schedule;
-  Plan plan{.first_commit_step = schedule.first_commit, .arena_bytes = placed.arena.bytes};
+  Plan plan{.first_commit_step = schedule.first_commit,
+            .arena_bytes = placed.arena.bytes,
+            .own_bytes = own_bytes};
   const auto address = [&](const Access& access) {
     return address_of(access, schedule, placed.arena);
   };

@@ -10,8 +10,8 @@ struct AssemblyOptions {
   int threads = 1;
   /// Off, every node is a step of its own, and runs once.
   bool optimize = true;
-  /// If the arena cannot be this small, it is as small as can be.
-  size_t arena_limit = SIZE_MAX;
+  /// For the arena and the plan itself. If they cannot be this small, they are as small as can be.
+  size_t memory_limit = SIZE_MAX;
 };
 
 /// The computation has been through `choose_layouts`.

@@ -3,10 +3,12 @@
 #include "core/selection.h"
 #include "kernels/convolution.h"
 #include "kernels/indexing.h"
+#include "kernels/low_bit.h"
 #include "kernels/matmul.h"
 #include "kernels/pooling.h"
 #include "kernels/sequence.h"
 #include "passes/view.h"
+#include "plan/inlining.h"
 #include "plan/loop.h"
 
 namespace penlight::plan {
@@ -38,25 +40,27 @@ Strides matrix_strides(Value matrix) {
   return strides;
 }
 
-void bind_matmul(const Node& node, int threads, Step& step) {
+void bind_matmul(const Node& node, const Epilogue& epilogue, int threads, Step& step) {
   const Value c = node.result();
   const MatmulProblem problem{.batch = {c.shape().begin(), c.shape().end() - 2},
                               .m = c.size(-2),
                               .n = c.size(-1),
                               .k = c.operand(0).size(-1),
                               .a_strides = matrix_strides(c.operand(0)),
-                              .b_strides = matrix_strides(c.operand(1))};
+                              .b_strides = matrix_strides(c.operand(1)),
+                              .b_bits = low_bits_of(node),
+                              .epilogue = epilogue};
   step.kernel = make_matmul(problem, threads);
   step.flops = 2 * c.size() * problem.k;
   step.detail +=
       text(problem.a_strides.back() == 1 ? " N" : " T", problem.b_strides.back() == 1 ? "N" : "T");
 }
 
-void bind_convolution(const Node& node, int threads, Step& step) {
+void bind_convolution(const Node& node, const Epilogue& epilogue, int threads, Step& step) {
   const auto& [window, groups] = node.get<Sliding>();
   const Shape& first = node.operands[0].shape();
   const Shape& result = node.results[0].shape;
-  ConvolutionProblem problem{first, result, window, groups};
+  ConvolutionProblem problem{first, result, window, groups, epilogue};
   if (node.primitive == Primitive::convolution) {
     step.kernel = make_convolution(problem, threads);
   } else if (node.primitive == Primitive::convolution_input_gradient) {
@@ -111,14 +115,20 @@ KernelPointer sequence_kernel(const Node& node, int threads) {
 }
 
 /// Leaves the kernel absent if this build does not have it.
-void bind_node(const Node& node, int threads, Step& step) {
+void bind_node(const Node& node, const Epilogue& epilogue, int threads, Step& step) {
   switch (node.primitive) {
     case Primitive::matmul:
-      return bind_matmul(node, threads, step);
+      return bind_matmul(node, epilogue, threads, step);
+    case Primitive::decode: {
+      const int64_t bits = node.operands[0].size() / node.operands[1].size();
+      step.kernel = make_decode(node.result().size(), static_cast<int>(bits), threads);
+      return;
+    }
     case Primitive::convolution:
     case Primitive::convolution_input_gradient:
     case Primitive::convolution_filter_gradient:
-      if constexpr (is_selected("kernel.convolution")) bind_convolution(node, threads, step);
+      if constexpr (is_selected("kernel.convolution"))
+        bind_convolution(node, epilogue, threads, step);
       return;
     case Primitive::max_pool:
     case Primitive::max_pool_gradient:
@@ -156,7 +166,7 @@ Step bind_kernel(const Task& task, int threads) {
     step.checked_count = node.operands[0].size();
     return step;
   }
-  bind_node(node, threads, step);
+  bind_node(node, task.epilogue, threads, step);
   require(step.kernel != nullptr, ErrorCode::unsupported, "the model needs the kernel ", step.name,
           ", which was left out of this build");
   return step;

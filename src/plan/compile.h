@@ -12,6 +12,9 @@ struct CompileOptions {
   bool optimize = true;
   /// Lets the plans of one module share what they fold.
   ConstantCache* constants = nullptr;
+  /// For the arena, the folded constants and the plan itself. If they cannot be this small, the
+  /// plan is the smallest that was found.
+  size_t memory_limit = SIZE_MAX;
 };
 
 /// The plan does not refer to the graph, and runs on any pool of this one's size.

@@ -34,17 +34,18 @@ uint64_t hash_constant(const core::Tensor& tensor) {
 }
 
 /// For each value, a hash of its formula if it is to be folded or is a constant, and otherwise 0.
-std::vector<uint64_t> fingerprint_constants(const Nodes& nodes, size_t value_count) {
+std::vector<uint64_t> fingerprint_constants(const Nodes& nodes, size_t value_count, bool thrifty) {
   std::vector<uint64_t> prints(value_count);
   const auto varies = [&](Value operand) { return prints[operand.id()] == 0; };
   for (const Node* node : nodes) {
-    if (node->primitive == Primitive::input || std::ranges::any_of(node->operands, varies))
+    if (node->primitive == Primitive::input || node->primitive == Primitive::decode ||
+        std::ranges::any_of(node->operands, varies))
       continue;
     uint64_t hash = hash_definition(*node);
     size_t allowed = kFreeGrowth;
     for (const Value operand : node->operands) {
       hash = mix(hash, prints[operand.id()]);
-      allowed += kGrowthFactor * bytes_of(base_of(operand));
+      if (!thrifty) allowed += kGrowthFactor * bytes_of(base_of(operand));
     }
     if (node->primitive == Primitive::constant) {
       hash = mix(hash, hash_constant(node->get<Constant>().tensor));
@@ -113,11 +114,21 @@ std::vector<std::shared_ptr<const core::Tensor>> evaluate(const Values& values,
 
 }  // namespace
 
-Folded fold_constants(Computation computation, ThreadPool& pool, ConstantCache& cache,
+size_t folded_bytes(const Computation& computation, bool thrifty) {
+  const Nodes nodes = ancestors(computation.roots());
+  if (nodes.empty()) return 0;
+  const auto prints = fingerprint_constants(nodes, nodes[0]->graph->value_count(), thrifty);
+  size_t bytes = 0;
+  for (const Value value : find_frontier(computation, nodes, prints)) bytes += bytes_of(value);
+  return bytes;
+}
+
+Folded fold_constants(Computation computation, bool thrifty, ThreadPool& pool, ConstantCache& cache,
                       Graph& target) {
   const Nodes nodes = ancestors(computation.roots());
   if (nodes.empty()) return {};
-  const std::vector<uint64_t> prints = fingerprint_constants(nodes, nodes[0]->graph->value_count());
+  const std::vector<uint64_t> prints =
+      fingerprint_constants(nodes, nodes[0]->graph->value_count(), thrifty);
   Values checks;
   std::erase_if(computation.guards, [&](Value guard) {
     if (prints[guard.id()] != 0) checks.push_back(guard);

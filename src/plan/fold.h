@@ -18,7 +18,10 @@ struct Folded {
 
 /// The computation has been through `choose_layouts`, so a frozen weight's change of layout is
 /// folded too. The new one is built in `target`.
-Folded fold_constants(graph::Computation computation, ThreadPool& pool, ConstantCache& cache,
-                      graph::Graph& target);
+Folded fold_constants(graph::Computation computation, bool thrifty, ThreadPool& pool,
+                      ConstantCache& cache, graph::Graph& target);
+
+/// The size of the results. If `thrifty`, only small values are folded, and no copy of a weight.
+size_t folded_bytes(const graph::Computation& computation, bool thrifty);
 
 }  // namespace penlight::plan

@@ -16,15 +16,30 @@ constexpr size_t kMaxOpenLoops = 8;
 /// Up to this many elements, a step's fixed cost matters, and unrelated loops are worth merging.
 constexpr int64_t kSmallLoop = 2048;
 
+/// A loop that uses its rows' totals holds a few whole rows in scratch memory. Short rows would
+/// slow down the work that joins them, and threads need several rows.
+constexpr int64_t kShortestRow = 8;
+constexpr int64_t kLongestRow = int64_t{1} << 16;
+constexpr int64_t kFewestRows = 4;
+
+bool suits_rows(int64_t row, int64_t size) {
+  if (row == 0 || size <= kSmallLoop) return row != 0;
+  return row >= kShortestRow && row <= kLongestRow && size >= kFewestRows * row;
+}
+
 void add_read(Task& loop, const Access& read) {
   if (std::ranges::find(loop.reads, read) == loop.reads.end()) loop.reads.push_back(read);
 }
 
-/// Whether `loop` has in a register each element that `read` asks for, at the time it asks.
-bool can_forward(const Task& loop, const Access& read) {
-  return std::ranges::any_of(loop.stores, [&](const Store& store) {
-    return store.target == read && store.source.id() == read.buffer;
-  });
+/// The store whose elements `loop` has in a register when `read` asks for them; null if none.
+const Store* forwarder(const Task& loop, const Access& read) {
+  for (const Store& store : loop.stores) {
+    if (store.target != read) continue;
+    if (store.source.id() == read.buffer || suits_rows(store.reduced_row(), read.size())) {
+      return &store;
+    }
+  }
+  return nullptr;
 }
 
 bool depends_on(const Task& later, const Task& earlier) {
@@ -34,7 +49,7 @@ bool depends_on(const Task& later, const Task& earlier) {
 
 bool must_follow(const Task& later, const Task& earlier) {
   return std::ranges::any_of(later.reads, [&](const Access& read) {
-    return earlier.writes(read.buffer) && !can_forward(earlier, read);
+    return earlier.writes(read.buffer) && forwarder(earlier, read) == nullptr;
   });
 }
 
@@ -44,27 +59,51 @@ bool shares_large_read(const Task& a, const Task& b) {
   });
 }
 
-const Store* first_reduction(const Task& loop) {
+/// Whether the reductions that are carried to the end of the loop all go along the same axes.
+bool reductions_agree(const Task& loop) {
+  const Store* first = nullptr;
   for (const Store& store : loop.stores) {
-    if (store.reduction != Reduction::none) return &store;
+    if (store.reduction == Reduction::none || (loop.row != 0 && store.reduced_row() == loop.row)) {
+      continue;
+    }
+    if (first == nullptr) first = &store;
+    if (!store.target.same_walk(first->target)) return false;
   }
-  return nullptr;
+  return true;
+}
+
+/// A loop over one value for each row, as a loop over the rows' elements.
+Task spread_over_rows(Task loop, int64_t row) {
+  for (Access& read : loop.reads) read = read.repeated(row);
+  for (Store& store : loop.stores) store.target = store.target.repeated(row);
+  for (int64_t& cut : loop.cuts) cut *= row;
+  if (loop.cuts[0] != row) loop.cuts.insert(loop.cuts.begin(), row);
+  loop.row = row;
+  return loop;
 }
 
 /// Makes `later` do the work of both, if one loop can.
 bool merge(Task& later, const Task& earlier) {
   const std::optional<Cuts> cuts = merge_cuts(later.cuts, earlier.cuts);
-  const Store* own = first_reduction(later);
-  const Store* other = first_reduction(earlier);
-  if (!cuts || (own && other && !own->target.same_walk(other->target))) return false;
+  if (!cuts || (later.row != 0 && earlier.row != 0 && later.row != earlier.row)) return false;
 
   Task both = earlier;
   both.cuts = *cuts;
+  both.row = std::max(later.row, earlier.row);
   for (const Access& read : later.reads) {
-    if (!earlier.writes(read.buffer)) add_read(both, read);
+    const Store* store = forwarder(earlier, read);
+    if (store == nullptr) {
+      add_read(both, read);
+    } else if (store->reduction != Reduction::none) {
+      if (both.row != 0 && both.row != store->reduced_row()) return false;
+      both.row = store->reduced_row();
+    }
   }
   both.stores.insert(both.stores.end(), later.stores.begin(), later.stores.end());
-  if (both.reads.size() + both.stores.size() > kMaxOperands) return false;
+  if (both.reads.size() + both.stores.size() > kMaxOperands || !reductions_agree(both) ||
+      (both.row != 0 && both.row != both.cuts[0])) {
+    return false;
+  }
   later = std::move(both);
   return true;
 }
@@ -91,6 +130,7 @@ void Fuser::add_store(const Store& store, bool computes) {
     loop.cuts = *cuts;
   }
 
+  if (fuse_ && computes && !is_random(store.source) && join_rows(loop)) return;
   for (size_t index = open_.size(); index-- > 0;) {
     if (!fuse_ || must_follow(loop, open_[index])) close(index);
   }
@@ -105,6 +145,33 @@ void Fuser::add_store(const Store& store, bool computes) {
   }
   if (open_.size() == kMaxOpenLoops) close(0);
   open_.push_back(std::move(loop));
+}
+
+bool Fuser::is_random(Value map) const {
+  return map.is(Function::random) || std::ranges::any_of(map.node().operands, [&](Value operand) {
+           return inlined_[base_of(operand).id()] && is_random(base_of(operand));
+         });
+}
+
+/// Puts work on the totals of rows, such as the reciprocal of a norm, into the loop that finds
+/// them.
+bool Fuser::join_rows(const Task& loop) {
+  const int64_t size = loop.cuts.back();
+  for (size_t index = open_.size(); index-- > 0;) {
+    const int64_t row = open_[index].cuts[0];
+    if (row == 1 || open_[index].cuts.back() != size * row || !depends_on(loop, open_[index])) {
+      continue;
+    }
+    Task joined = spread_over_rows(loop, row);
+    if (must_follow(joined, open_[index]) || !merge(joined, open_[index])) continue;
+    open_.erase(open_.begin() + static_cast<ptrdiff_t>(index));
+    for (size_t other = open_.size(); other-- > 0;) {
+      if (depends_on(loop, open_[other])) close(other);
+    }
+    open_.push_back(std::move(joined));
+    return true;
+  }
+  return false;
 }
 
 void Fuser::add_kernel(Task task) {

@@ -23,6 +23,8 @@ class Fuser {
 
  private:
   void add_reads(graph::Value operand, Task& loop) const;
+  bool is_random(graph::Value map) const;
+  bool join_rows(const Task& loop);
   void close(size_t index);
 
   const std::vector<bool>& inlined_;

@@ -15,6 +15,9 @@ graph::Value base_of(graph::Value operand);
 /// Where a reduction sends each element of its operand.
 Access reduction_target(const graph::Node& node);
 
+/// 4 or 8 if the node is a product with a whole matrix of low-bit weights on the right; else 0.
+int low_bits_of(const graph::Node& node);
+
 /// Whether the operand reads each result of a map once and in order, so that the two can share a
 /// loop.
 bool can_share_loop(graph::Value operand);

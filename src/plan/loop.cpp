@@ -19,8 +19,11 @@ class LoopWriter {
       problem_.inputs.push_back({read.dtype, read.strides_in(task.cuts)});
     }
     for (const Store& store : task.stores) {
-      const int result = store.source ? value(store.source) : load(0);
-      problem_.outputs.push_back({result, store.target.strides_in(task.cuts), store.reduction});
+      int result = store.source ? value(store.source) : load(0);
+      const bool at_once = task.row != 0 && store.reduced_row() == task.row;
+      if (at_once) result = reduce(result, store.reduction);
+      problem_.outputs.push_back({result, store.target.strides_in(task.cuts),
+                                  at_once ? Reduction::none : store.reduction});
     }
   }
 
@@ -39,7 +42,8 @@ class LoopWriter {
   int compute(Value operand) {
     const Value base = base_of(operand);
     if (task_.reads_from(base.id())) {
-      const auto read = std::ranges::find(task_.reads, access_of(operand));
+      const Access access = access_of(operand).repeated(task_.cuts.back() / operand.size());
+      const auto read = std::ranges::find(task_.reads, access);
       return load(static_cast<int>(read - task_.reads.begin()));
     }
     if (base != operand) return value(base);
@@ -49,6 +53,9 @@ class LoopWriter {
                   .dtype = base.dtype(),
                   .real = node.get<Scalar>().real,
                   .integer = node.get<Scalar>().integer});
+    }
+    if (node.primitive == Primitive::reduce) {
+      return reduce(value(node.operands[0]), node.get<Reduction>());
     }
     Instruction instruction{.dtype = base.dtype(), .function = node.get<Function>()};
     for (size_t index = 0; index < node.operands.size(); ++index) {
@@ -67,6 +74,19 @@ class LoopWriter {
     }
     return add(
         {.kind = Instruction::Kind::load, .dtype = task_.reads[input].dtype, .operands = {input}});
+  }
+
+  int reduce(int source, Reduction reduction) {
+    const auto earlier = std::ranges::find_if(problem_.instructions, [&](const Instruction& other) {
+      return other.operands[0] == source && other.reduction == reduction;
+    });
+    if (earlier != problem_.instructions.end()) {
+      return static_cast<int>(earlier - problem_.instructions.begin());
+    }
+    return add({.kind = Instruction::Kind::reduce,
+                .dtype = problem_.instructions[source].dtype,
+                .operands = {source},
+                .reduction = reduction});
   }
 
   int add(const Instruction& instruction) {

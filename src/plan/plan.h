@@ -68,6 +68,9 @@ struct Plan {
   size_t first_commit_step = 0;
   std::vector<Output> outputs;
   size_t arena_bytes = 0;
+  /// The constants that it has folded; and, roughly, its steps and kernels themselves.
+  size_t folded_bytes = 0;
+  size_t own_bytes = 0;
   /// Keeps alive the constants that the steps read.
   std::vector<std::shared_ptr<const core::Tensor>> constants;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "plan/assignments.h"
+#include "plan/epilogue.h"
 #include "plan/fusion.h"
 #include "plan/inlining.h"
 
@@ -33,19 +34,25 @@ std::vector<bool> find_early(const Computation& computation, const Nodes& nodes,
   return early;
 }
 
-/// Moves each reduction up to the last value that it reads. It finds that value in the cache, and
-/// shares a loop with the other reductions of it.
+/// A reduction within rows is usually followed by more work on those rows, and stays beside that.
+bool is_final_reduction(const Node& node) {
+  return node.primitive == Primitive::reduce && reduction_target(node).strides != Strides{0, 1};
+}
+
+/// Moves each such reduction up to the last value that it reads. It finds that value in the cache,
+/// and shares a loop with the other reductions of it.
 Nodes with_early_reductions(Nodes nodes, const std::vector<bool>& inlined) {
   std::vector<size_t> place(inlined.size());
   for (const Node* node : nodes) {
-    const bool floats = node->primitive == Primitive::reduce || inlined[node->id] ||
+    const bool floats = is_final_reduction(*node) || inlined[node->id] ||
                         node->primitive == Primitive::strided || node->operands.empty();
     place[node->id] = floats ? 0 : node->id;
     for (const Value operand : node->operands) {
       place[node->id] = std::max(place[node->id], place[operand.node().id]);
     }
   }
-  std::ranges::sort(nodes, {}, [&](const Node* node) { return std::pair(place[node->id], node->id); });
+  std::ranges::sort(nodes, {},
+                    [&](const Node* node) { return std::pair(place[node->id], node->id); });
   return nodes;
 }
 
@@ -74,9 +81,24 @@ void add_concatenation(const Node& node, Fuser& fuser) {
   }
 }
 
+/// What a kernel reads. A product takes low-bit weights as they are stored.
+Values kernel_inputs(const Node& node) {
+  if (low_bits_of(node) == 0) return node.operands;
+  const Value weights = base_of(node.operands[1]);
+  return {node.operands[0], weights.operand(0), weights.operand(1)};
+}
+
+void add_finished_product(const FinishedProduct& finished, Value result, Fuser& fuser) {
+  Task task{
+      .node = finished.product, .epilogue = finished.epilogue, .stores = {{{}, access_of(result)}}};
+  for (const Value input : kernel_inputs(*finished.product)) task.reads.push_back(access_of(input));
+  for (const Value operand : finished.operands) task.reads.push_back(access_of(operand));
+  fuser.add_kernel(std::move(task));
+}
+
 void add_kernel(const Node& node, Fuser& fuser) {
   Task task{.node = &node};
-  Values operands = node.operands;
+  Values operands = kernel_inputs(node);
   if (node.primitive == Primitive::scatter) {
     fuser.add_store({operands[0], access_of(node.result())});
     operands = {operands[2], operands[1]};
@@ -103,19 +125,26 @@ void add_node(const Node& node, Fuser& fuser) {
   }
 }
 
-/// A map whose users all joined its loop needs no memory after all.
+/// A map whose users all joined its loop needs no memory after all, and neither do low-bit weights
+/// that only products read.
 void drop_unread_stores(Schedule& schedule) {
   std::vector<bool> read(schedule.buffers.size());
   for (const Task& task : schedule.tasks) {
     for (const Access& access : task.reads) read[access.buffer] = true;
   }
   for (Task& task : schedule.tasks) {
-    if (!task.is_loop()) continue;
+    if (!task.is_loop() && task.node->primitive != Primitive::decode) continue;
     std::erase_if(task.stores, [&](const Store& store) {
       const BufferUse& use = schedule.buffers[store.target.buffer];
       return use.in_arena() && !use.is_output && !read[store.target.buffer];
     });
   }
+  const auto is_idle = [](const Task& task) {
+    return task.stores.empty() && (task.is_loop() || task.node->primitive != Primitive::check);
+  };
+  const auto early = std::span(schedule.tasks).first(schedule.first_commit);
+  schedule.first_commit -= static_cast<size_t>(std::ranges::count_if(early, is_idle));
+  std::erase_if(schedule.tasks, is_idle);
 }
 
 }  // namespace
@@ -132,11 +161,21 @@ Schedule make_schedule(const Computation& computation, bool fuse) {
   Schedule schedule{.buffers = describe_buffers(computation, nodes, count)};
   const AssignmentCopies copies = place_assignments(computation, schedule.buffers);
   const Nodes order = fuse ? with_early_reductions(nodes, inlined) : nodes;
+  std::map<size_t, FinishedProduct> finished;
+  if (fuse) finished = find_epilogues(nodes, roots, inlined);
+  std::erase_if(finished, [&](const auto& entry) { return !early[entry.first]; });
+  std::vector<bool> has_no_task = inlined;
+  for (const auto& [id, chain] : finished) has_no_task[chain.product->id] = true;
+
   Fuser fuser(inlined, fuse, schedule.tasks);
   for (const bool commit : {false, true}) {
     schedule.first_commit = schedule.tasks.size();
     for (const Node* node : order) {
-      if (early[node->id] != commit && !inlined[node->id]) add_node(*node, fuser);
+      if (const auto chain = finished.find(node->id); chain != finished.end()) {
+        if (!commit) add_finished_product(chain->second, node->result(), fuser);
+      } else if (early[node->id] != commit && !has_no_task[node->id]) {
+        add_node(*node, fuser);
+      }
       // Straight after its value, an assignment can join the loop that computes it.
       for (auto [copy, end] = copies.equal_range(node->id); copy != end; ++copy) {
         if (copy->second.deferred == commit) fuser.add_store(copy->second.store);

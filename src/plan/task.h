@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "kernels/epilogue.h"
 #include "plan/access.h"
 
 namespace penlight::plan {
@@ -14,6 +15,9 @@ struct Store {
   graph::Value source;
   Access target;
   Reduction reduction = Reduction::none;
+
+  /// The length of the rows, if it reduces each run of adjoining elements to one; otherwise 0.
+  int64_t reduced_row() const;
 };
 
 /// Either one loop that makes several stores, or the kernel of one node.
@@ -21,6 +25,10 @@ struct Task {
   const graph::Node* node = nullptr;
   /// The loop's nest.
   Cuts cuts;
+  /// The length of the innermost axis, if the loop uses what it reduces along that; otherwise 0.
+  int64_t row = 0;
+  /// Of a product.
+  kernels::Epilogue epilogue;
   /// In the order of the kernel's operands. A loop reads no two alike.
   std::vector<Access> reads;
   std::vector<Store> stores;

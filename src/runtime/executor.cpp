@@ -29,10 +29,10 @@ void Cancellation::check() const {
 Executor::Executor(int threads)
     : pool_(threads), optimize_(!debugging("unoptimized")), poison_(debugging("poison")) {}
 
-Executable Executor::compile(Recording& recording) {
+Executable Executor::compile(Recording& recording, size_t memory_limit) {
   cancellation.check();
   Executable executable{
-      .plan = plan::compile(recording.computation, pool_, {optimize_, &constants_}),
+      .plan = plan::compile(recording.computation, pool_, {optimize_, &constants_, memory_limit}),
       .slots = std::vector<void*>(recording.inputs().size()),
       .bound = recording.bound,
       .results = recording.results,

@@ -32,7 +32,8 @@ class Executor {
 
   int threads() const { return pool_.size(); }
 
-  Executable compile(Recording& recording);
+  /// `plan::CompileOptions` explains the limit.
+  Executable compile(Recording& recording, size_t memory_limit);
 
   /// Allocates nothing, unless the arena has to grow or an input is misaligned.
   void run(Executable& executable, Inputs inputs, Outputs outputs);
@@ -41,6 +42,8 @@ class Executor {
   size_t folded_bytes() const;
   /// For when a constant's elements change. Plans compiled before must not run again.
   void forget_constants() { constants_.clear(); }
+
+  void release_arena() { arena_ = {}; }
 
   Cancellation cancellation;
   Profiler profiler;

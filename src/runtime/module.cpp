@@ -138,11 +138,27 @@ aten::Trace Module::trace(Recording& recording, aten::Mode mode) {
 }
 
 Executable& Module::compile(const Purpose& purpose, Inputs inputs, Recording& recording) {
-  Executable executable = executor_.compile(recording);
-  const uint64_t needed = memory_use(executable).total();
-  require(memory_budget_ == 0 || needed <= memory_budget_, ErrorCode::out_of_memory,
-          "the memory budget is ", memory_budget_, " bytes; this call needs at least ", needed);
-  return plans_.add(purpose, inputs, std::move(executable));
+  if (memory_budget_ == 0)
+    return plans_.add(purpose, inputs, executor_.compile(recording, SIZE_MAX));
+
+  // Compiling takes memory too, so it gets the arena's.
+  executor_.release_arena();
+  uint64_t fixed = memory_use({.results = recording.results}).total() - executor_.folded_bytes() -
+                   plans_.own_bytes();
+  for (const graph::Value output : recording.computation.outputs) {
+    fixed += byte_count(output.dtype(), output.shape());
+  }
+  const uint64_t left = memory_budget_ - std::min(fixed, memory_budget_);
+  Executable executable =
+      executor_.compile(recording, static_cast<size_t>(std::min<uint64_t>(left, SIZE_MAX - 1)));
+  const plan::Plan& plan = executable.plan;
+  const uint64_t needed = fixed + plan.arena_bytes + plan.folded_bytes + plan.own_bytes;
+  require(needed <= memory_budget_, ErrorCode::out_of_memory, "the memory budget is ",
+          memory_budget_, " bytes; this call needs at least ", needed);
+  Executable& added = plans_.add(purpose, inputs, std::move(executable));
+  plans_.shrink_until(
+      [&](const Executable& kept) { return memory_use(kept).total() <= memory_budget_; });
+  return added;
 }
 
 void Module::run(Executable& executable, Inputs inputs, Outputs outputs, uint64_t random_key) {
@@ -158,7 +174,8 @@ void Module::replace_weights(Replacements replacements) noexcept {
 }
 
 MemoryUse Module::memory_use(const Executable& executable) const {
-  MemoryUse use{.weights = executor_.folded_bytes(), .activations = executable.plan.arena_bytes};
+  MemoryUse use{.weights = executor_.folded_bytes(),
+                .activations = executable.plan.arena_bytes + plans_.own_bytes()};
   for (const Weight& weight : weights_) {
     (weight.is_mapped() ? use.mapped : use.weights) += weight.stored.byte_size();
   }

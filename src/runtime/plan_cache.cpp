@@ -46,6 +46,18 @@ Executable& PlanCache::add(const Purpose& purpose, Inputs inputs, Executable exe
   return entries_.front().executable;
 }
 
+void PlanCache::shrink_until(const std::function<bool(const Executable&)>& fits) {
+  while (entries_.size() > 1 && !std::ranges::all_of(entries_, fits, &Entry::executable)) {
+    entries_.pop_back();
+  }
+}
+
+size_t PlanCache::own_bytes() const {
+  size_t bytes = 0;
+  for (const Entry& entry : entries_) bytes += entry.executable.plan.own_bytes;
+  return bytes;
+}
+
 void PlanCache::drop(const void* owner) {
   entries_.remove_if([&](const Entry& entry) { return entry.owner == owner; });
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <list>
 #include <span>
 #include <vector>
@@ -27,6 +28,11 @@ class PlanCache {
   /// Null if there is none. Allocates nothing once it has seen a key as long.
   Executable* find(const Purpose& purpose, Inputs inputs);
   Executable& add(const Purpose& purpose, Inputs inputs, Executable executable);
+
+  /// Drops the oldest executables, but never the latest, until all that remain fit.
+  void shrink_until(const std::function<bool(const Executable&)>& fits);
+  /// The memory of the plans themselves.
+  size_t own_bytes() const;
 
   void drop(const void* owner);
   void clear() { entries_.clear(); }

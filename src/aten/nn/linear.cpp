@@ -14,6 +14,16 @@ Value bilinear(Value a, Value b, Value weight, Value bias) {
   return affine(squeeze(sum(terms, {-1}), -1), {}, bias);
 }
 
+/// What `penlight.export` makes of a frozen weight when it quantises.
+Value low_bit_weight(Value codes, Value scales, int64_t bits) {
+  // The tracer has widened the scales.
+  const Value stored = scales.is(Function::cast) ? scales.operand(0) : scales;
+  const Value weight = decode(codes, cast(stored, DType::bfloat16));
+  expect((bits == 4 || bits == 8) && codes.size(1) == scales.size(1) * bits, "codes of shape ",
+         codes.shape(), " do not hold ", bits, " bits for each weight");
+  return weight;
+}
+
 /// An axis of -1 stands for the norm of the whole tensor.
 Values weight_norm_with_norm(Value direction, Value length, int64_t axis) {
   const Value norm = p_norm(
@@ -27,6 +37,7 @@ Value weight_norm(Value direction, Value length, int64_t axis) {
 
 constexpr Operator kLinearRows[] = {
     op<linear>("linear(input, weight, bias=None)"),
+    op<low_bit_weight>("penlight::dequantize(codes, scales, bits)"),
     op<bilinear>("bilinear(input1, input2, weight, bias=None)"),
     op<weight_norm>("_weight_norm(v, g, dim=0)"),
     op<weight_norm_with_norm>("_weight_norm_interface(v, g, dim=0)"),

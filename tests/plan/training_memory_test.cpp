@@ -1,0 +1,109 @@
+#include <gmock/gmock.h>
+
+#include <numeric>
+
+#include "autodiff/autodiff.h"
+#include "running.h"
+
+namespace penlight::plan {
+namespace {
+
+using namespace graph;
+
+size_t memory_of(const Plan& plan) { return plan.arena_bytes + plan.folded_bytes + plan.own_bytes; }
+
+Computation with_gradients(Value loss, const Values& weights) {
+  Computation computation{autodiff::gradients(loss, weights)};
+  computation.outputs.push_back(loss);
+  return computation;
+}
+
+/// Residual layers with dropout, a norm, a concatenation and a scatter in their gradient.
+Computation deep_network(Bench& bench, int layers) {
+  const Value key = bench.input(core::Tensor::zeros(DType::int64, {}));
+  const Value order = reshape(511 - iota(bench.graph, 512), {512, 1});
+  Value x = bench.input({512, 32});
+  Values weights;
+  for (int layer = 0; layer < layers; ++layer) {
+    weights.push_back(bench.input({64, 32}));
+    const Value normal = normalize(x, {1}, {}, {}, 1e-5).output;
+    const Value y =
+        tanh(matmul(concatenate({normal, gather(x, 0, order)}, 1), weights.back()) * 0.1);
+    x = x + where(random_like(y, key + layer) < 0.5, y, 0);
+  }
+  return with_gradients(sum(x * x), weights);
+}
+
+TEST(MemoryLimit, RecomputingGivesTheSameBitsDropoutIncluded) {
+  Bench bench;
+  const Computation computation = deep_network(bench, 24);
+  const Plan free = bench.compile(computation);
+  const std::vector<Floats> expected = bench.run(free);
+  size_t steps = free.steps.size();
+  for (const size_t limit : {memory_of(free) * 2 / 3, memory_of(free) / 3}) {
+    const Plan plan = bench.compile(computation, {.memory_limit = limit});
+    EXPECT_LE(memory_of(plan), limit);
+    EXPECT_GT(plan.steps.size(), std::exchange(steps, plan.steps.size()));
+    EXPECT_EQ(bench.run(plan), expected);
+  }
+  EXPECT_LT(steps, 2 * free.steps.size());
+}
+
+TEST(MemoryLimit, TheSmallestPlanIsFoundAgainAtItsOwnSize) {
+  Bench bench;
+  const Computation computation = deep_network(bench, 8);
+  const Plan smallest = bench.compile(computation, {.memory_limit = 1});
+  EXPECT_EQ(bench.run(smallest), bench.run(bench.compile(computation)));
+  for (const size_t limit : {memory_of(smallest), memory_of(smallest) - 1}) {
+    EXPECT_EQ(memory_of(bench.compile(computation, {.memory_limit = limit})), memory_of(smallest));
+  }
+}
+
+TEST(MemoryLimit, CopiesOfWeightsAreGivenUp) {
+  Bench bench;
+  Value x = bench.input({1, 400});
+  for (int layer = 0; layer < 4; ++layer) x = tanh(matmul(x, bench.constant({400, 400}) * 0.05));
+  EXPECT_EQ(bench.compile({{x}}).folded_bytes, 4U * 640'000);
+  EXPECT_LE(memory_of(bench.expect_same_as_unoptimized({x}, {.memory_limit = 2'000'000})),
+            2'000'000U);
+}
+
+TEST(MemoryLimit, AWideProductAndItsLossGoInChunks) {
+  constexpr int64_t kClasses = 22'000;
+  Bench bench;
+  const Value x = bench.input({2, 75, 4});
+  const Value bias = bench.input({kClasses});
+  const Value scores = matmul(x, bench.constant({4, kClasses})) + bias;
+  const Value hits = equal(floor(abs(bench.input({2, 75, 1})) * 100),
+                           cast(iota(bench.graph, kClasses), DType::float32));
+  const Value loss = -sum(where(hits, log_softmax(scores, -1), 0)) / 150;
+  const size_t limit = byte_count(DType::float32, scores.shape()) * 3 / 4;
+  const Values outputs = with_gradients(loss, {x, bias}).outputs;
+  EXPECT_LE(memory_of(bench.expect_same_as_unoptimized(outputs, {.memory_limit = limit})), limit);
+  // Each chunk's gradient would need the loss of them all.
+  bench.expect_same_as_unoptimized(with_gradients(loss * loss, {x}).outputs,
+                                   {.memory_limit = limit});
+}
+
+TEST(StaleMemory, MaxPoolGradientIsWrittenEverywhere) {
+  Floats counting(16);
+  std::iota(counting.begin(), counting.end(), 0.0F);
+  Bench bench;
+  const Value x = bench.input(core::Tensor::copy_of(DType::float32, {1, 4, 4, 1}, counting.data()));
+  const Value loss = sum(max_pool(x, {.size = {2, 2}, .stride = {2, 2}}, {2, 2}).values);
+  const Plan plan = bench.compile(with_gradients(loss, {x}));
+  for (int run = 0; run < 3; ++run) {
+    EXPECT_EQ(bench.run(plan)[0], Floats({0, 0, 0, 0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 1, 0, 1}));
+  }
+}
+
+TEST(Autodiff, FrozenLayersGetNoBackwardWork) {
+  Bench bench;
+  const Value head = bench.input({8, 8});
+  const Value frozen = tanh(matmul(bench.input({4, 8}), bench.constant({8, 8})));
+  const Plan plan = bench.compile(with_gradients(sum(tanh(matmul(frozen, head))), {head}));
+  EXPECT_THAT(kernels_of(plan), testing::Contains("matmul").Times(3));
+}
+
+}  // namespace
+}  // namespace penlight::plan
