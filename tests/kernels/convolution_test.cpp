@@ -57,7 +57,7 @@ Tensors reference(const ConvolutionProblem& problem, const Tensors& given) {
   return results;
 }
 
-void expect_right(const ConvolutionProblem& problem, int most_threads = 3) {
+void expect_right_convolution(const ConvolutionProblem& problem, int most_threads = 3) {
   const Window& window = problem.window;
   const Shape filter = {window.size[0], window.size[1], problem.input[3] / problem.groups,
                         problem.output[3]};
@@ -93,48 +93,48 @@ ConvolutionProblem layer(const Shape& input, int64_t channels, int64_t size, int
 }
 
 TEST(Convolution, StemsWithFewChannelsAreRight) {
-  expect_right(layer({5, 28, 28, 1}, 10, 5, 1, 0));
-  expect_right(layer({5, 12, 12, 10}, 20, 5, 1, 0));
-  expect_right(layer({2, 23, 26, 3}, 64, 7, 2, 3));
-  expect_right(layer({2, 30, 29, 1}, 32, 3, 1, 1));
-  expect_right(layer({2, 32, 32, 3}, 40, 16, 16, 0));
+  expect_right_convolution(layer({5, 28, 28, 1}, 10, 5, 1, 0));
+  expect_right_convolution(layer({5, 12, 12, 10}, 20, 5, 1, 0));
+  expect_right_convolution(layer({2, 23, 26, 3}, 64, 7, 2, 3));
+  expect_right_convolution(layer({2, 30, 29, 1}, 32, 3, 1, 1));
+  expect_right_convolution(layer({2, 32, 32, 3}, 40, 16, 16, 0));
 }
 
 TEST(Convolution, LayersLargerThanOneBlockAreRight) {
-  expect_right(layer({2, 7, 6, 70}, 130, 3, 1, 1));
-  expect_right(layer({3, 9, 8, 48}, 96, 3, 2, 1));
-  expect_right(layer({2, 3, 3, 400}, 33, 3, 1, 1));
-  expect_right(layer({2, 3, 3, 17}, 400, 3, 2, 1));
-  expect_right(layer({2, 31, 27, 16}, 16, 3, 1, 1));
+  expect_right_convolution(layer({2, 7, 6, 70}, 130, 3, 1, 1));
+  expect_right_convolution(layer({3, 9, 8, 48}, 96, 3, 2, 1));
+  expect_right_convolution(layer({2, 3, 3, 400}, 33, 3, 1, 1));
+  expect_right_convolution(layer({2, 3, 3, 17}, 400, 3, 2, 1));
+  expect_right_convolution(layer({2, 31, 27, 16}, 16, 3, 1, 1));
 }
 
 TEST(Convolution, PointwiseLayersAreRight) {
-  expect_right(layer({3, 13, 11, 24}, 144, 1, 1, 0));
-  expect_right(layer({3, 13, 11, 24}, 50, 1, 2, 0));
-  expect_right(layer({3, 13, 11, 24}, 18, 1, 1, 2, 3));
+  expect_right_convolution(layer({3, 13, 11, 24}, 144, 1, 1, 0));
+  expect_right_convolution(layer({3, 13, 11, 24}, 50, 1, 2, 0));
+  expect_right_convolution(layer({3, 13, 11, 24}, 18, 1, 1, 2, 3));
 }
 
 TEST(Convolution, DepthwiseLayersAreRight) {
   for (const int64_t channels : {2, 7, 16, 35, 96, 149}) {
-    expect_right(layer({2, 13, 12, channels}, channels, 3, 1, 1, channels));
-    expect_right(layer({2, 13, 12, channels}, channels, 3, 2, 1, channels));
-    expect_right(layer({1, 6, 9, channels}, channels, 7, 1, 3, channels));
+    expect_right_convolution(layer({2, 13, 12, channels}, channels, 3, 1, 1, channels));
+    expect_right_convolution(layer({2, 13, 12, channels}, channels, 3, 2, 1, channels));
+    expect_right_convolution(layer({1, 6, 9, channels}, channels, 7, 1, 3, channels));
   }
-  expect_right(layer({3, 30, 31, 40}, 40, 3, 1, 1, 40));
-  expect_right(layer({3, 3, 3, 960}, 960, 3, 1, 1, 960));
+  expect_right_convolution(layer({3, 30, 31, 40}, 40, 3, 1, 1, 40));
+  expect_right_convolution(layer({3, 3, 3, 960}, 960, 3, 1, 1, 960));
 }
 
 TEST(Convolution, GroupsAndChannelMultipliersAreRight) {
-  expect_right(layer({2, 9, 9, 64}, 32, 3, 1, 1, 2));
-  expect_right(layer({2, 9, 9, 32}, 32, 3, 2, 1, 8));
-  expect_right(layer({2, 9, 9, 6}, 18, 3, 1, 1, 6));
-  expect_right(layer({2, 9, 9, 18}, 6, 3, 1, 1, 6));
+  expect_right_convolution(layer({2, 9, 9, 64}, 32, 3, 1, 1, 2));
+  expect_right_convolution(layer({2, 9, 9, 32}, 32, 3, 2, 1, 8));
+  expect_right_convolution(layer({2, 9, 9, 6}, 18, 3, 1, 1, 6));
+  expect_right_convolution(layer({2, 9, 9, 18}, 6, 3, 1, 1, 6));
 }
 
 TEST(Convolution, ALongSignalIsRight) {
-  expect_right({.input = {1, 1, 3000, 2},
-                .output = {1, 1, 750, 5},
-                .window = {.size = {1, 401}, .stride = {1, 4}, .padding = {0, 200}}});
+  expect_right_convolution({.input = {1, 1, 3000, 2},
+                            .output = {1, 1, 750, 5},
+                            .window = {.size = {1, 401}, .stride = {1, 4}, .padding = {0, 200}}});
 }
 
 // Outputs may stop short of the image or pass it, and windows may lie wholly in the padding.
@@ -146,14 +146,14 @@ TEST(Convolution, AnyWindowIsRight) {
     const bool depthwise = trial % 4 == 0;
     const int64_t groups = up_to(depthwise ? 20 : 2);
     const auto channels = [&] { return groups * up_to(depthwise ? 1 : 22); };
-    expect_right({.input = {images, up_to(9), up_to(9), channels()},
-                  .output = {images, up_to(6), up_to(6), channels()},
-                  .window = {.size = {up_to(4), up_to(4)},
-                             .stride = {up_to(4), up_to(4)},
-                             .padding = {up_to(6) - 2, up_to(6) - 2},
-                             .dilation = {up_to(4), up_to(4)}},
-                  .groups = groups},
-                 1 + trial % 2);
+    expect_right_convolution({.input = {images, up_to(9), up_to(9), channels()},
+                              .output = {images, up_to(6), up_to(6), channels()},
+                              .window = {.size = {up_to(4), up_to(4)},
+                                         .stride = {up_to(4), up_to(4)},
+                                         .padding = {up_to(6) - 2, up_to(6) - 2},
+                                         .dilation = {up_to(4), up_to(4)}},
+                              .groups = groups},
+                             1 + trial % 2);
   }
 }
 

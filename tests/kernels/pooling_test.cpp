@@ -28,8 +28,8 @@ void for_each_tap(const PoolingProblem& problem, const Visit& visit) {
   }
 }
 
-void expect_right_sums(const PoolingProblem& problem, const Numbers& x, const Numbers& dy,
-                       int threads) {
+void expect_right_pooling_sums(const PoolingProblem& problem, const Numbers& x, const Numbers& dy,
+                               int threads) {
   Numbers y(dy.size());
   Numbers dx(x.size());
   for_each_tap(problem, [&](int64_t input, int64_t output, int64_t /*tap*/) {
@@ -55,8 +55,8 @@ Numbers max_gradient(const PoolingProblem& problem, const Numbers& dy, const Num
       .numbers();
 }
 
-void expect_right_maxima(const PoolingProblem& problem, const Numbers& x, const Numbers& dy,
-                         int threads) {
+void expect_right_pooling_maxima(const PoolingProblem& problem, const Numbers& x, const Numbers& dy,
+                                 int threads) {
   Numbers y(dy.size(), -kInfinity);
   Numbers taps(dy.size());
   Integers winners(dy.size(), -1);
@@ -81,15 +81,15 @@ void expect_right_maxima(const PoolingProblem& problem, const Numbers& x, const 
 }
 
 /// `special` replaces every seventh element of the image and of the gradient.
-void expect_right(const PoolingProblem& problem, int threads = 1, double special = 0) {
+void expect_right_pooling(const PoolingProblem& problem, int threads = 1, double special = 0) {
   SCOPED_TRACE(text(problem.input, " to ", problem.output, ", threads ", threads));
   Numbers x = whole_numbers(element_count(problem.input), -500, 500, 1);
   Numbers dy = whole_numbers(element_count(problem.output), -9, 9, 2);
   for (Numbers* values : {&x, &dy}) {
     for (size_t i = 0; i < values->size(); i += 7) (*values)[i] = special;
   }
-  expect_right_sums(problem, x, dy, threads);
-  expect_right_maxima(problem, x, dy, threads);
+  expect_right_pooling_sums(problem, x, dy, threads);
+  expect_right_pooling_maxima(problem, x, dy, threads);
 }
 
 const Window kHalving = {.size = {2, 2}, .stride = {2, 2}};
@@ -98,31 +98,31 @@ const Window kOverlapping = {.size = {3, 3}, .stride = {2, 2}, .padding = {1, 1}
 TEST(Pooling, EveryNumberOfChannelsIsRight) {
   for (int64_t channels = 1; channels <= 35; ++channels) {
     for (const DType taps : {DType::uint8, DType::int32}) {
-      expect_right({{2, 6, 4, channels}, {2, 3, 2, channels}, kHalving, taps});
-      expect_right({{2, 5, 7, channels}, {2, 3, 4, channels}, kOverlapping, taps});
+      expect_right_pooling({{2, 6, 4, channels}, {2, 3, 2, channels}, kHalving, taps});
+      expect_right_pooling({{2, 5, 7, channels}, {2, 3, 4, channels}, kOverlapping, taps});
     }
   }
 }
 
 TEST(Pooling, PixelsThatNoWindowCoversGetNoGradient) {
-  expect_right({{2, 7, 5, 19}, {2, 3, 2, 19}, kHalving});
-  expect_right({{1, 9, 9, 5}, {1, 3, 3, 5}, {.size = {2, 1}, .stride = {3, 4}}});
+  expect_right_pooling({{2, 7, 5, 19}, {2, 3, 2, 19}, kHalving});
+  expect_right_pooling({{1, 9, 9, 5}, {1, 3, 3, 5}, {.size = {2, 1}, .stride = {3, 4}}});
 }
 
 TEST(Pooling, WindowsMayBeDilatedAndHangOverOrMissTheImage) {
-  expect_right({{2, 9, 8, 17}, {2, 9, 5, 17}, {{3, 2}, {1, 2}, {3, 1}, {2, 3}}});
-  expect_right({{1, 5, 5, 3}, {1, 3, 3, 3}, kHalving});
-  expect_right({{1, 2, 2, 18}, {1, 5, 5, 18}, {{2, 2}, {2, 2}, {4, 3}, {1, 1}}});
+  expect_right_pooling({{2, 9, 8, 17}, {2, 9, 5, 17}, {{3, 2}, {1, 2}, {3, 1}, {2, 3}}});
+  expect_right_pooling({{1, 5, 5, 3}, {1, 3, 3, 3}, kHalving});
+  expect_right_pooling({{1, 2, 2, 18}, {1, 5, 5, 18}, {{2, 2}, {2, 2}, {4, 3}, {1, 1}}});
 }
 
 TEST(Pooling, TapsOfLargeWindowsAreKept) {
-  expect_right({{1, 16, 16, 300}, {1, 1, 1, 300}, {.size = {16, 16}}});
-  expect_right({{1, 21, 20, 19}, {1, 2, 1, 19}, {.size = {20, 20}}, DType::int32});
+  expect_right_pooling({{1, 16, 16, 300}, {1, 1, 1, 300}, {.size = {16, 16}}});
+  expect_right_pooling({{1, 21, 20, 19}, {1, 2, 1, 19}, {.size = {20, 20}}, DType::int32});
 }
 
 TEST(Pooling, NanWinsAndSpecialValuesStayInTheirWindows) {
   for (const double special : {kNan, kInfinity, -kInfinity}) {
-    expect_right({{2, 5, 7, 20}, {2, 3, 4, 20}, kOverlapping}, 1, special);
+    expect_right_pooling({{2, 5, 7, 20}, {2, 3, 4, 20}, kOverlapping}, 1, special);
   }
 }
 
@@ -144,8 +144,8 @@ TEST(Pooling, TapsOutsideTheWindowOrTheImageAreIgnored) {
 }
 
 TEST(Pooling, ThreadsShareTheRowsOfOneImageOrOfMany) {
-  expect_right({{1, 51, 50, 24}, {1, 26, 25, 24}, kOverlapping}, 3);
-  expect_right({{13, 24, 24, 10}, {13, 12, 12, 10}, kHalving}, 2);
+  expect_right_pooling({{1, 51, 50, 24}, {1, 26, 25, 24}, kOverlapping}, 3);
+  expect_right_pooling({{13, 24, 24, 10}, {13, 12, 12, 10}, kHalving}, 2);
 }
 
 }  // namespace
