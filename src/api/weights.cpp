@@ -51,11 +51,11 @@ penlight_status penlight_module_load_weights(penlight_module* module, const penl
                                              bool strict) {
   return guarded([&] {
     const formats::File file = Source(source).open();
-    const formats::TensorFile state = formats::read_tensors(file);
     const Turn turn(module);
+    const std::vector<core::NamedTensor> state =
+        formats::read_state_dict(file, turn.module().program(), turn.module().method());
     try {
-      turn.module().replace_weights(
-          turn.module().weights().check_state_dict(state.tensors, strict));
+      turn.module().replace_weights(turn.module().weights().check_state_dict(state, strict));
     } catch (const Failure& failure) {
       throw failure.within(file.name);
     }

@@ -24,39 +24,44 @@ auto within(const File& file, const Work& work) try {
       .within(file.name);
 }
 
-/// A .ptd gives a delegate's weight no type and no name: only its bytes, under a key.
-bool is_raw(const Weight& weight, const core::NamedTensor& source) {
-  return source.name != weight.names[0] && source.name == weight.external_key &&
-         source.tensor.dtype() == DType::uint8;
+/// A delegate's weight has no name in a .ptd, but a key, under which its bytes have no type.
+bool has_own_key(const Weight& weight) {
+  return !weight.external_key.empty() && weight.external_key != weight.names[0];
+}
+
+core::Tensor typed(const core::NamedTensor& source, const Weight& weight) {
+  const bool is_raw = has_own_key(weight) && source.name == weight.external_key &&
+                      source.tensor.dtype() == DType::uint8;
+  if (!is_raw) return source.tensor;
+  return pte::Layout(weight.value.dtype(), weight.value.shape(), weight.stored_order)
+      .read(source.tensor.buffer());
 }
 
 void replace_value(Weight& weight, const core::NamedTensor& source) {
+  const core::Tensor value = typed(source, weight);
   const DType expected = weight.value.dtype();
-  const DType found = source.tensor.dtype();
-  weight.stored = true;
-  if (is_raw(weight, source)) {
-    const pte::Layout layout(expected, weight.value.shape(), weight.stored_order);
-    weight.value = layout.read(source.tensor.buffer());
-    return;
-  }
-  expect_valid(source.tensor.shape() == weight.value.shape(), "'", source.name, "' has shape ",
-               source.tensor.shape(), "; the model takes ", weight.value.shape());
+  const DType found = value.dtype();
+  expect_valid(value.shape() == weight.value.shape(), "'", source.name, "' has shape ",
+               value.shape(), "; the model takes ", weight.value.shape());
   expect_valid(found == expected || (is_floating(found) && is_floating(expected)), "'", source.name,
                "' is ", dtype_name(found), "; the model takes ", dtype_name(expected));
-  weight.value = source.tensor.converted(expected);
+  weight.value = value.converted(expected);
+  weight.stored = true;
+}
+
+/// Indexes the method's weights by whatever a file of weights may call them.
+template <class AnyMethod, class AnyWeight>
+void index_weights(AnyMethod& method, std::multimap<std::string_view, AnyWeight*>& weights) {
+  for (AnyWeight& weight : method.weights) {
+    for (const std::string& name : weight.names) weights.emplace(name, &weight);
+    if (has_own_key(weight)) weights.emplace(weight.external_key, &weight);
+  }
 }
 
 /// One .ptd may serve several programs, so only a state dict must have no name to spare.
 void replace_weights(Program& program, const TensorFile& data, const Buffer& bytes) {
   std::multimap<std::string_view, Weight*> weights;
-  for (Method& method : program.methods) {
-    for (Weight& weight : method.weights) {
-      for (const std::string& name : weight.names) weights.emplace(name, &weight);
-      if (!weight.external_key.empty() && weight.external_key != weight.names[0]) {
-        weights.emplace(weight.external_key, &weight);
-      }
-    }
-  }
+  for (Method& method : program.methods) index_weights(method, weights);
   Allowance tensor_bytes = tensor_allowance(bytes.size());
   bool any_used = data.tensors.empty();
   for (const core::NamedTensor& source : data.tensors) {
@@ -106,6 +111,28 @@ TensorFile read_tensors(const File& file) {
     if (is_safetensors(file.bytes)) return read_safetensors(file.bytes);
     if (is_ptd(file.bytes)) return read_ptd(file.bytes);
     refuse_as_weights(file.bytes);
+  });
+}
+
+std::vector<core::NamedTensor> read_state_dict(const File& file, const Program& program,
+                                               const Method& method) {
+  std::vector<core::NamedTensor> tensors = read_tensors(file).tensors;
+  if (!is_ptd(file.bytes)) return tensors;
+  std::multimap<std::string_view, const Weight*> own;
+  std::multimap<std::string_view, const Weight*> all;
+  index_weights(method, own);
+  for (const Method& other : program.methods) index_weights(other, all);
+  return within(file, [&] {
+    std::vector<core::NamedTensor> state;
+    for (const core::NamedTensor& source : tensors) {
+      if (!all.contains(source.name)) state.push_back(source);
+      for (auto [match, last] = own.equal_range(source.name); match != last; ++match) {
+        const Weight& weight = *match->second;
+        state.push_back(
+            {has_own_key(weight) ? weight.names[0] : source.name, typed(source, weight)});
+      }
+    }
+    return state;
   });
 }
 

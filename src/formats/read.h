@@ -26,4 +26,9 @@ Program read_program(const File& model, std::span<const File> data = {});
 /// Reads a .ptd or safetensors. Tensors come in PyTorch's shape and order.
 TensorFile read_tensors(const File& file);
 
+/// The same, as a state dict for one of the program's methods: a delegate's weights get the
+/// method's names for them, and those that a .ptd holds for other methods are left out.
+std::vector<core::NamedTensor> read_state_dict(const File& file, const Program& program,
+                                               const Method& method);
+
 }  // namespace penlight::formats

@@ -1,6 +1,7 @@
 #include "runtime/signature.h"
 
 #include <algorithm>
+#include <set>
 
 #include "aten/trace.h"
 #include "graph/sources.h"
@@ -11,7 +12,8 @@ namespace {
 using formats::Dimension;
 using formats::Input;
 
-int64_t exported_size(const Dimension& dimension) { return dimension.size; }
+/// The exported sizes whose dynamic axes are to be tried at another.
+using Varied = std::set<int64_t>;
 
 /// Doubling or halving keeps most relations that a model may demand between sizes.
 int64_t other_size(const Dimension& dimension) {
@@ -20,13 +22,15 @@ int64_t other_size(const Dimension& dimension) {
   return std::max({dimension.size / 2, dimension.minimum, int64_t{1}});
 }
 
-aten::Trace trace_at(graph::Graph& graph, const formats::Method& method,
-                     int64_t (*size_of)(const Dimension&)) {
+aten::Trace trace_at(graph::Graph& graph, const formats::Method& method, const Varied& varied) {
   size_t slot = 0;
   aten::TraceRequest request;
   for (const Input& input : method.inputs) {
     graph::Type type{input.dtype};
-    for (const Dimension& dimension : input.dimensions) type.shape.push_back(size_of(dimension));
+    for (const Dimension& dimension : input.dimensions) {
+      type.shape.push_back(varied.contains(dimension.size) ? other_size(dimension)
+                                                           : dimension.size);
+    }
     request.inputs.push_back(graph::input(graph, slot++, type));
   }
   for (const formats::Weight& weight : method.weights) {
@@ -46,40 +50,51 @@ Dimension varying_axis(const std::vector<Input>& inputs, int64_t size, int64_t o
   return {.size = size, .symbol = "dynamic"};
 }
 
-bool is_dynamic(const formats::Method& method) {
+Varied dynamic_sizes(const formats::Method& method) {
+  Varied sizes;
   for (const Input& input : method.inputs) {
     for (const Dimension& dimension : input.dimensions) {
-      if (!dimension.symbol.empty()) return true;
+      if (!dimension.symbol.empty()) sizes.insert(dimension.size);
     }
   }
-  return false;
+  return sizes;
 }
 
-/// The outputs at other sizes; none if the model does not take those.
-graph::Values other_outputs(graph::Graph& graph, const formats::Method& method) try {
-  return is_dynamic(method) ? trace_at(graph, method, other_size).outputs : graph::Values();
+/// Gives a symbol to each axis of an output that follows these sizes. False if the model does not
+/// take other ones.
+bool mark_varying_axes(graph::Graph& graph, const formats::Method& method, const Varied& varied,
+                       std::vector<Input>& outputs) try {
+  const graph::Values others = trace_at(graph, method, varied).outputs;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    std::vector<Dimension>& dimensions = outputs[i].dimensions;
+    const Shape& other = others[i].shape();
+    for (size_t axis = 0; other.size() == dimensions.size() && axis < other.size(); ++axis) {
+      const int64_t size = dimensions[axis].size;
+      if (size != other[axis]) dimensions[axis] = varying_axis(method.inputs, size, other[axis]);
+    }
+  }
+  return true;
 } catch (const Failure&) {
-  return {};
+  return false;
 }
 
 }  // namespace
 
 Signature find_signature(const formats::Method& method) {
   graph::Graph graph;
-  const aten::Trace trace = trace_at(graph, method, exported_size);
-  const graph::Values others = other_outputs(graph, method);
-
+  const aten::Trace trace = trace_at(graph, method, {});
   Signature signature{.inputs = method.inputs, .training_work = trace.training_work};
   for (size_t i = 0; i < trace.outputs.size(); ++i) {
     const auto& [dtype, shape] = trace.outputs[i].type();
-    const bool comparable = !others.empty() && others[i].shape().size() == shape.size();
-    const Shape& other = comparable ? others[i].shape() : shape;
     Input& output = signature.outputs.emplace_back(Input{method.output_names.at(i), dtype});
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      output.dimensions.push_back(shape[axis] == other[axis]
-                                      ? Dimension{.size = shape[axis]}
-                                      : varying_axis(method.inputs, shape[axis], other[axis]));
-    }
+    for (const int64_t size : shape) output.dimensions.push_back({.size = size});
+  }
+
+  const Varied sizes = dynamic_sizes(method);
+  if (sizes.empty() || mark_varying_axes(graph, method, sizes, signature.outputs)) return signature;
+  // A .pte does not say which axes of a dynamic input vary, so some of them may not.
+  if (sizes.size() > 1 && std::ssize(sizes) <= kMaxRank) {
+    for (const int64_t size : sizes) mark_varying_axes(graph, method, {size}, signature.outputs);
   }
   return signature;
 }

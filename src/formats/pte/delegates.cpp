@@ -66,7 +66,7 @@ void read_delegate(const Instruction& instruction, const Plan& plan, Dataflow& m
   }
 }
 
-void refuse_stale_copies(const Method& method, size_t own_count) {
+void check_for_stale_copies(const Method& method, size_t own_count) {
   if (method.weights.size() == own_count) return;
   // Keyed by the number of elements, and by their checksum where that counts.
   using Key = std::pair<int64_t, uint64_t>;
@@ -87,12 +87,14 @@ void refuse_stale_copies(const Method& method, size_t own_count) {
     const Weight* original = copy.stored ? comparable[{size, checksum(copy.value)}] : nullptr;
     // A lone number in a delegate is nearly always a constant of some formula.
     if (original == nullptr && size > 1) original = copy.stored ? incomparable[size] : all[size];
-    if (original == nullptr) continue;
-    fail(ErrorCode::unsupported, "an XNNPACK delegate holds its own copy of the parameter '",
-         original->names[0],
-         "', which training would leave stale; export the joint graph without the XNNPACK "
-         "partitioner, or the model as a .pt2");
+    if (original != nullptr) refuse_stale_copy(text("the parameter '", original->names[0], "'"));
   }
+}
+
+void refuse_stale_copy(std::string_view original) {
+  fail(ErrorCode::unsupported, "an XNNPACK delegate holds its own copy of ", original,
+       ", which training would leave stale; export the joint graph without the XNNPACK "
+       "partitioner, or the model as a .pt2");
 }
 
 }  // namespace penlight::formats::pte

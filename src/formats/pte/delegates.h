@@ -14,6 +14,8 @@ void read_delegate(const Instruction& instruction, const Plan& plan, Dataflow& m
 
 /// Throws `unsupported` if a delegate's weight, which is any past the first `own_count`, may be a
 /// copy of a parameter that the joint method trains: the copy would never learn.
-void refuse_stale_copies(const Method& method, size_t own_count);
+void check_for_stale_copies(const Method& method, size_t own_count);
+
+[[noreturn]] void refuse_stale_copy(std::string_view original);
 
 }  // namespace penlight::formats::pte

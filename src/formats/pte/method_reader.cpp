@@ -45,12 +45,9 @@ class MethodReader {
         memory_(plan_, builder_) {}
 
   Method read() && {
-    // The file also says where the gradients start, but miscounts if any buffer is mutated.
-    expect_valid(trained_.empty() || plan_.outputs.size() > 2 * trained_.size(), "there are ",
-                 plan_.outputs.size(), " outputs, too few for a loss and ", trained_.size(),
-                 " parameters with their gradients");
     method().joint = !trained_.empty();
     separate_delegate_results(plan_, builder_.container);
+    if (method().joint) check_joint_outputs();
     place_constant_views(plan_);
     weight_values_ = add_weights(plan_, trained_, builder_);
     for (size_t i = 0; i < weight_values_.size(); ++i) {
@@ -63,7 +60,7 @@ class MethodReader {
     read_outputs();
     read_gradients();
     read_updates();
-    if (method().joint) refuse_stale_copies(method(), weight_values_.size());
+    if (method().joint) check_for_stale_copies(method(), weight_values_.size());
     return std::move(method());
   }
 
@@ -75,6 +72,25 @@ class MethodReader {
   };
 
   Method& method() { return builder_.method; }
+
+  /// They are the user's outputs, the gradients and then the parameters. The file also says where
+  /// each part starts, but miscounts if any buffer is mutated.
+  void check_joint_outputs() const {
+    const auto is_parameter = [&](size_t index) {
+      const Value& value = plan_.values[index];
+      return value.external || value.bytes || (value.is_tensor() && value.layout.byte_size() == 0);
+    };
+    if (plan_.outputs.size() > 2 * trained_.size() &&
+        std::ranges::all_of(std::span(plan_.outputs).last(trained_.size()), is_parameter)) {
+      return;
+    }
+    // A parameter that only a delegate uses is moved into it.
+    if (std::ranges::count(plan_.instructions, InstructionKind::delegate, &Instruction::kind) > 0) {
+      refuse_stale_copy("a parameter");
+    }
+    fail(ErrorCode::invalid_file, "its outputs do not end in a loss, ", trained_.size(),
+         " gradients and their parameters");
+  }
 
   /// A number or a string among the inputs was fixed at export, and is left out.
   void read_inputs() {

@@ -1,5 +1,6 @@
 #include "formats/pte/pte.h"
 
+#include <algorithm>
 #include <map>
 
 #include "formats/pte/method_reader.h"
@@ -20,6 +21,34 @@ std::vector<std::string> returned_strings(const pte::Plan& plan, Allowance& allo
     strings.push_back(*name);
   }
   return strings;
+}
+
+/// Weights that have the same shape and the same elements, in order.
+using Twins = std::map<std::pair<Shape, std::string_view>, std::vector<Weight*>>;
+
+Twins group_parameters(Method& method) {
+  Twins twins;
+  for (Weight& weight : method.weights) {
+    if (weight.role != Weight::Role::parameter || !weight.external_key.empty()) continue;
+    twins[{weight.value.shape(), characters(weight.value.buffer())}].push_back(&weight);
+  }
+  return twins;
+}
+
+/// A method for inference beside a joint one has nameless copies of the initial parameters. With
+/// the joint method's names, they can be replaced by what it learns.
+void share_names(std::vector<Method>& methods) {
+  const auto joint = std::ranges::find(methods, true, &Method::joint);
+  if (joint == methods.end()) return;
+  const Twins named = group_parameters(*joint);
+  for (Method& method : methods) {
+    if (method.joint) continue;
+    for (const auto& [contents, copies] : group_parameters(method)) {
+      const auto originals = named.find(contents);
+      if (originals == named.end() || originals->second.size() != copies.size()) continue;
+      for (size_t i = 0; i < copies.size(); ++i) copies[i]->names = originals->second[i]->names;
+    }
+  }
 }
 
 }  // namespace
@@ -51,6 +80,7 @@ std::vector<Method> read_pte(const Buffer& bytes) {
     }
   }
   expect_valid(!methods.empty(), "the file has no method");
+  share_names(methods);
   return methods;
 }
 

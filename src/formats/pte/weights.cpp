@@ -101,8 +101,6 @@ std::vector<size_t> add_weights(const Plan& plan, std::span<const std::string> t
   std::map<Address, std::string_view> trained_names;
   for (size_t i = 0; i < trained.size(); ++i) {
     const Value& value = plan.values[plan.outputs[plan.outputs.size() - trained.size() + i]];
-    expect_valid(has_elements(value) || (value.is_tensor() && value.layout.byte_size() == 0),
-                 "the parameter '", trained[i], "' has no value");
     expect_valid(trained_names.emplace(value.address, trained[i]).second, "the parameter '",
                  trained[i], "' lies where another does");
   }
