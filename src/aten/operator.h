@@ -7,7 +7,7 @@
 // A schema is PyTorch's without the types: "names(parameter, ...)".
 //   - Names are separated by "|". "max.dim" is one overload; "max" is every overload that has no
 //     row of its own. A namespace other than aten goes first, as in "math::ceil". In-place forms
-//     ("relu_") and the copying forms of views ("view_copy") need no row.
+//     ("relu_"), the copying forms of views ("view_copy") and `out=` need no row.
 //   - A parameter may end in a default (=None, =True, =1e-05, =[1,1], ='none'), in "?" if it takes
 //     None but has no default, or in "!" if it takes None and the function may write to it.
 //   - Parameters that the function does not take are ignored. Those that never affect a value
@@ -76,7 +76,7 @@ template <> std::optional<Ints> read(const Arguments& arguments, size_t position
 /// What the results share with the first argument, which matters once either is written to.
 enum class Aliasing : uint8_t {
   none,
-  view,               // made with the functions of graph/views.h alone
+  view,               // made with only the functions that aten/recipe.h names
   view_if_possible,   // as reshape: a copy if strides cannot express it
   view_if_unchanged,  // as to: a copy if the type changes
   detached,           // the same elements, with a gradient history of their own

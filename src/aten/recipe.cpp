@@ -86,7 +86,9 @@ Value view_of(Value recipe, Value contents) {
   const Value operand = view_of(recipe.operand(0), contents);
   if (recipe.is(Primitive::reshape)) return reshape(operand, recipe.shape());
   if (recipe.is(Primitive::permute)) return permute(operand, node.get<Axes>());
-  return recipe.graph().add(node.primitive, {operand}, node.attribute, node.results);
+  Values operands = node.operands;
+  operands[0] = operand;
+  return recipe.graph().add(node.primitive, operands, node.attribute, node.results);
 }
 
 Value written_through(Value recipe, Value contents, Value elements) {
@@ -99,6 +101,9 @@ Value written_through(Value recipe, Value contents, Value elements) {
     elements = permute(elements, inverse_order(node.get<Axes>()));
   } else if (recipe.is(Primitive::slice)) {
     elements = with_slice(view_of(parent, contents), node.get<Range>(), elements);
+  } else if (recipe.is(Primitive::gather)) {
+    elements =
+        scatter(view_of(parent, contents), node.get<AlongAxis>().axis, recipe.operand(1), elements);
   } else if (recipe.is(Primitive::strided)) {
     elements = with_strided(view_of(parent, contents), node.get<Placement>(), elements);
   } else {
@@ -110,15 +115,16 @@ Value written_through(Value recipe, Value contents, Value elements) {
 }
 
 bool has_known_layout(Value recipe) {
-  const Value root = blank_of(recipe);
-  return !is_blank(root) || root.node().get<Slot>().index == kRowMajorSlot;
+  if (is_blank(recipe)) return recipe.node().get<Slot>().index == kRowMajorSlot;
+  if (recipe.node().operands.empty()) return true;
+  return !recipe.is(Primitive::gather) && has_known_layout(recipe.operand(0));
 }
 
 std::optional<Placement> placement_of(Value recipe) {
   const Node& node = recipe.node();
   if (node.operands.empty()) return Placement{dense_strides(recipe.shape())};
   std::optional<Placement> placement = placement_of(recipe.operand(0));
-  if (!placement) return std::nullopt;
+  if (!placement || recipe.is(Primitive::gather)) return std::nullopt;
   const Shape& from = recipe.operand(0).shape();
   auto& [strides, offset] = *placement;
   if (recipe.is(Primitive::permute)) {

@@ -1,5 +1,6 @@
 // A recipe says how a view is made from the tensor that owns its elements. It is a chain of the
-// graph's view nodes over a blank, which stands for whatever that tensor holds at the time.
+// graph's view nodes over a blank, which stands for whatever that tensor holds at the time. A
+// `gather` may be a link too, for a view whose place depends on data.
 #pragma once
 
 #include <optional>

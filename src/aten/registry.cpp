@@ -77,4 +77,11 @@ std::optional<Definition> find_definition(std::string_view target, std::string_v
   return std::nullopt;
 }
 
+const Parameter* result_parameter(const Definition& definition,
+                                  const std::vector<Parameter>& parameters) {
+  if (parameters.empty()) return nullptr;
+  if (parameters.back().name == kOut) return &parameters.back();
+  return definition.in_place ? parameters.data() : nullptr;
+}
+
 }  // namespace penlight::aten

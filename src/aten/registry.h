@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "aten/operator.h"
+#include "aten/schema.h"
 
 namespace penlight::aten {
 
@@ -19,5 +20,9 @@ struct Definition {
 };
 
 std::optional<Definition> find_definition(std::string_view target, std::string_view overload);
+
+/// The parameter whose argument receives the result; null if the result is a new tensor or a view.
+const Parameter* result_parameter(const Definition& definition,
+                                  const std::vector<Parameter>& parameters);
 
 }  // namespace penlight::aten

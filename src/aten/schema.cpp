@@ -99,6 +99,9 @@ std::vector<Parameter> bind(std::string_view schema, const formats::Call& call) 
   while (!declarations.empty()) {
     parameters.push_back(bind_parameter(take_item(declarations), call, parameters.size()));
   }
+  if (std::ranges::count(call.arguments, kOut, &formats::NamedArgument::name) > 0) {
+    parameters.push_back(bind_parameter("out!", call, call.arguments.size()));
+  }
   for (size_t position = 0; position < call.arguments.size(); ++position) {
     const formats::NamedArgument& given = call.arguments[position];
     if (is_immaterial(given)) continue;

@@ -17,8 +17,10 @@ struct Parameter {
   bool written = false;
 };
 
-/// The schema's parameters, in order. Throws `unsupported` if the call does not fit them, as one
-/// of an overload that we lack does not.
+inline constexpr std::string_view kOut = "out";
+
+/// The schema's parameters, in order, then `out` if the call names one. Throws `unsupported` if the
+/// call does not fit them, as one of an overload that we lack does not.
 std::vector<Parameter> bind(std::string_view schema, const formats::Call& call);
 
 /// The argument of the parameter with this name, if there is one and it is a literal T.

@@ -80,10 +80,13 @@ Owner follow_operator(const Call& call, const Owners& owners, std::vector<bool>&
     const Owner owner = owner_of(parameter.argument, owners);
     if (owner && parameter.written && !keeps_statistics(parameters)) written[*owner] = true;
   }
-  const Owner first = parameters.empty() ? std::nullopt : owner_of(parameters[0].argument, owners);
-  if (first && definition->in_place) written[*first] = true;
+  if (const Parameter* target = result_parameter(*definition, parameters)) {
+    const Owner owner = owner_of(target->argument, owners);
+    if (owner) written[*owner] = true;
+    return owner;
+  }
   const bool shares = definition->aliasing != Aliasing::none && !definition->copying;
-  return shares || definition->in_place ? first : std::nullopt;
+  return shares ? owner_of(parameters.at(0).argument, owners) : std::nullopt;
 }
 
 void follow_body(const Body& body, Owners& owners, std::vector<bool>& written);

@@ -139,13 +139,17 @@ Aliases Tracer::run_operator(const Call& call, const Scope& scope) try {
   Arguments arguments{scope, bind(definition->schema, call)};
   call_ = &call;
   arguments_ = &arguments;
-  if (definition->aliasing != Aliasing::none) return run_view(*definition, arguments);
+  const Parameter* target = result_parameter(*definition, arguments.parameters);
+  if (definition->aliasing != Aliasing::none) {
+    refuse_if(target != nullptr, "a view with an argument 'out'");
+    return run_view(*definition, arguments);
+  }
   const Values results = definition->function(*this, arguments);
-  if (!definition->in_place) return allocate_results(results, arguments);
-  refuse_if(results.size() != 1 || arguments.parameters.empty(), "this operator");
-  const Alias self = scope.alias(arguments.parameters[0].argument);
-  overwrite(self, results[0], records_gradients_);
-  return {self};
+  if (target == nullptr) return allocate_results(results, arguments);
+  refuse_if(results.size() != 1, "this form of the operator");
+  const Alias written = scope.alias(target->argument);
+  overwrite(written, results[0], records_gradients_);
+  return {written};
 } catch (const Failure& failure) {
   throw failure.within(describe(call));
 }

@@ -91,6 +91,12 @@ Value diagonal_numbers(Value x) {
 Value lower_triangle(Value x, int64_t offset) { return where(diagonal_numbers(x) <= offset, x, 0); }
 Value upper_triangle(Value x, int64_t offset) { return where(diagonal_numbers(x) >= offset, x, 0); }
 
+Value fill_diagonal(Value x, Value value, bool wrap) {
+  refuse_if(x.rank() != 2 || (wrap && x.size(0) > x.size(1)),
+            "a diagonal that wraps, or has over two dimensions,");
+  return where(equal(diagonal_numbers(x), 0), converted(value, x.dtype()), x);
+}
+
 template <bool kLower>
 Value triangle_indices(Context& context, int64_t rows, int64_t columns, int64_t offset,
                        std::optional<DType> dtype) {
@@ -141,6 +147,7 @@ constexpr Operator kRearrangingRows[] = {
     op<triangle_indices<true>>("tril_indices(row, col, offset=0, dtype=None)"),
     op<triangle_indices<false>>("triu_indices(row, col, offset=0, dtype=None)"),
     op<embed_diagonal>("diag_embed(self, offset=0, dim1=-2, dim2=-1)"),
+    op<fill_diagonal>("fill_diagonal_(self, fill_value, wrap=False)"),
     op<flat_diagonal>("diagflat(self, offset=0)"),
     op<to_or_from_diagonal>("diag(self, diagonal=0)"),
 };

@@ -1,6 +1,7 @@
 // Operators whose results share the elements of their first argument.
 #include <algorithm>
 
+#include "aten/arguments.h"
 #include "aten/formulas.h"
 #include "aten/operands.h"
 #include "aten/recipe.h"
@@ -97,6 +98,11 @@ Value select(Value x, int64_t axis, int64_t index) {
   const int64_t size = x.size(axis);
   expect(index >= -size && index < size, "index ", index, " is out of range for a size of ", size);
   return squeeze(narrow(x, axis, index, 1), axis);
+}
+
+Value select_by(Context& context, Value x, int64_t axis, Value index) {
+  if (const std::optional<int64_t> known = known_integer(index)) return select(x, axis, *known);
+  return take_slices(x, axis, wrapped_indices(context, index, x.size(axis)));
 }
 
 Values unbind(Value x, int64_t axis) {
@@ -237,7 +243,7 @@ constexpr Operator kViewRows[] = {
     op<expand_as>("expand_as(self, other)", kView),
     op<slice_between>("slice.Tensor(self, dim=0, start=None, end=None, step=1)", kView),
     op<narrow>("narrow(self, dim, start, length)", kView),
-    op<select>("select.int(self, dim, index)", kView),
+    op<select_by>("select.int(self, dim, index)", kView),
     op<unbind>("unbind.int(self, dim=0)", kView),
     op<split>("split.Tensor|unsafe_split(self, split_size, dim=0)", kView),
     op<split_with_sizes>("split.sizes(self, split_size, dim=0)", kView),

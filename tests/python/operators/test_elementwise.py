@@ -50,6 +50,15 @@ COMPARISONS = each("eq ne lt le gt ge logical_and logical_or logical_xor")
         "comparisons": (COMPARISONS, EDGES[:, None], EDGES),
         "where": (lambda m, a, b: [a.where(m, b), torch.where(m, 1, b)], MASK, (2, 3), (3,)),
         "masked_fill": (lambda x, m: x.masked_fill(m, -INF).softmax(1), (2, 3), ~MASK),
+        "fake quantisation": (
+            lambda x, scales, zeros: [
+                torch.fake_quantize_per_tensor_affine(x, 0.1, 2, -8, 7),
+                torch.fake_quantize_per_channel_affine(x, scales, zeros, 0, -8, 7),
+            ],
+            (3, 9),
+            torch.tensor([0.05, 0.1, 0.3]),
+            DIVISORS.int(),
+        ),
         "isin": (torch.isin, WHOLE, DIVISORS),
     }
 )

@@ -10,6 +10,8 @@ from comparison import assert_matches_torch, rows
 from comparison.replay import assert_close
 from torch import nn
 
+torch.manual_seed(0)  # for the layers' first weights
+
 
 def in_place_chain(x, y):
     z = x * 2
@@ -39,6 +41,13 @@ def reshape_shares_only_if_it_can(x):
     shared, copied = z.reshape(-1), z.T.reshape(-1)
     z += 1
     return shared, copied
+
+
+def row_that_data_picks(x):
+    z = x * 1
+    row = z[x.sum(1).argmax()]
+    row.mul_(3)
+    return z, row
 
 
 def no_grad_region(x):
@@ -80,6 +89,13 @@ class MovingAverage(nn.Module):
             torch.arange(12.0).view(3, 4),
         ),
         "a cast to 16 bits rounds": (lambda x: [x.half().float(), x.bfloat16().float()], (9,)),
+        "a row that data picks": (lambda x: x[x.sum(1).argmax()], (3, 4)),
+        "a write to such a row": (row_that_data_picks, torch.rand(3, 4)),
+        "spectral norm writes with out=": (
+            nn.utils.parametrizations.spectral_norm(nn.Linear(4, 3)),
+            (5, 4),
+        ),
+        "fill_diagonal_": (lambda x: (x @ x.T).fill_diagonal_(-1), (3, 4)),
         "item": (lambda x, n: x * n.item(), (3,), torch.tensor(4)),
     }
 )
