@@ -11,9 +11,6 @@
 namespace penlight::kernels {
 namespace {
 
-/// A strip of `a` meets every panel of a block before the next strip is read.
-constexpr int kStripTiles = 8;
-constexpr int kMaxStripRows = (kStripTiles + 1) * kMaxTileRows;
 /// The elements of `c` in one task of adding up the shares of the depth.
 constexpr int64_t kSumTask = 8192;
 

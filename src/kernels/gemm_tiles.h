@@ -11,6 +11,9 @@ namespace penlight::kernels {
 /// The taps of a 3x3 window. More row pointers would not fit x86's general registers.
 inline constexpr int kMaxTileRows = 9;
 inline constexpr int kMaxTileVectors = 4;
+/// A strip of `a` meets every panel of a block before the next strip is read.
+inline constexpr int kStripTiles = 8;
+inline constexpr int kMaxStripRows = (kStripTiles + 1) * kMaxTileRows;
 
 /// One of three nested loops that walk two arrays together.
 struct TileLoop {

@@ -5,33 +5,31 @@
 namespace penlight::kernels::PENLIGHT_KERNEL_SET {
 namespace {
 
-/// `kVectors` whole vectors of each row; or, if that is 0, the `rest` elements that remain.
-template <int kVectors, bool kAdds>
-HWY_INLINE void finish_columns(const Finishing& f, ptrdiff_t column, ptrdiff_t rest) {
-  constexpr int kCount = kVectors > 0 ? kVectors : 1;
-  const auto load = [&](const float* from, ptrdiff_t v) {
-    return kVectors > 0 ? hn::LoadU(kFloats, from + column + v * kLanes)
-                        : load_first(from + column, rest);
+/// One vector's worth of columns, or the `rest` that remain. The rows are loaded some way ahead of
+/// their stores, since a load that overlaps a store of part of a vector has to wait for it.
+template <bool kWhole, bool kAdds>
+HWY_INLINE void finish_column(const Finishing& f, ptrdiff_t column, ptrdiff_t rest) {
+  const auto load = [&](const float* from) {
+    return kWhole ? hn::LoadU(kFloats, from + column) : load_first(from + column, rest);
   };
-  Vector scale[kCount];
-  Vector shift[kCount];
-  for (int v = 0; v < kCount; ++v) {
-    scale[v] = f.scale != nullptr ? load(f.scale, v) : splat(1);
-    shift[v] = f.shift != nullptr ? load(f.shift, v) : splat(-0.0F);
-  }
+  const Vector scale = f.scale != nullptr ? load(f.scale) : splat(1);
+  const Vector shift = f.shift != nullptr ? load(f.shift) : splat(-0.0F);
   const Vector lowest = splat(f.lowest);
   const Vector highest = splat(f.highest);
-  for (int row = 0; row < f.row_count; ++row) {
-    float* c = f.c + f.rows[row];
-    for (ptrdiff_t v = 0; v < kCount; ++v) {
-      Vector y = hn::MulAdd(load(c, v), scale[v], shift[v]);
-      if constexpr (kAdds) y = hn::Add(y, load(f.addend + f.rows[row], v));
-      y = minimum(highest, maximum(lowest, y));
-      if constexpr (kVectors > 0) {
-        hn::StoreU(y, kFloats, c + column + v * kLanes);
-      } else {
-        store_first(y, c + column, rest);
-      }
+  const auto finished = [&](int row) {
+    Vector y = hn::MulAdd(load(f.c + f.rows[row]), scale, shift);
+    if constexpr (kAdds) y = hn::Add(y, load(f.addend + f.rows[row]));
+    return minimum(highest, maximum(lowest, y));
+  };
+  if constexpr (kWhole) {
+    for (int row = 0; row < f.row_count; ++row) {
+      hn::StoreU(finished(row), kFloats, f.c + f.rows[row] + column);
+    }
+  } else {
+    Vector results[kMaxStripRows];
+    for (int row = 0; row < f.row_count; ++row) results[row] = finished(row);
+    for (int row = 0; row < f.row_count; ++row) {
+      store_first(results[row], f.c + f.rows[row] + column, rest);
     }
   }
 }
@@ -39,11 +37,8 @@ HWY_INLINE void finish_columns(const Finishing& f, ptrdiff_t column, ptrdiff_t r
 template <bool kAdds>
 void finish_rows(const Finishing f) {
   ptrdiff_t column = 0;
-  for (; column + ptrdiff_t{4} * kLanes <= f.columns; column += ptrdiff_t{4} * kLanes) {
-    finish_columns<4, kAdds>(f, column, 0);
-  }
-  for (; column + kLanes <= f.columns; column += kLanes) finish_columns<1, kAdds>(f, column, 0);
-  if (column < f.columns) finish_columns<0, kAdds>(f, column, f.columns - column);
+  for (; column + kLanes <= f.columns; column += kLanes) finish_column<true, kAdds>(f, column, 0);
+  if (column < f.columns) finish_column<false, kAdds>(f, column, f.columns - column);
 }
 
 void finish(const Finishing& finishing) {

@@ -25,7 +25,7 @@ struct Width {
     static void run(const Tiles& tiles) {
       const int last = tiles.columns - (kVectors - 1) * kLanes;
       for (int row = 0; row < tiles.count * kRows; row += kRows) {
-        compute_tile<kRows, kVectors>(tiles, row, 0, last, OuterProduct{});
+        compute_tile<kRows, kVectors>(&tiles, row, 0, last, OuterProduct{});
       }
     }
   };

@@ -26,47 +26,66 @@ static HWY_INLINE void store_first(Vector values, float* target, int count) {
 
 /// Writes or adds `sums` to the rows `c + rows[...]`, whose last vector has `last` elements.
 template <int kRows, int kVectors>
-static HWY_INLINE void store_tile(const Vector (&sums)[kRows][kVectors], float* c,
-                                  const ptrdiff_t* rows, int last, bool accumulates) {
+static HWY_INLINE void store_tile(Vector (&sums)[kRows][kVectors], float* c, const ptrdiff_t* rows,
+                                  int last, bool accumulates) {
+  // All loads come first: one that overlaps an earlier store of part of a vector has to wait for
+  // it.
+  if (accumulates) {
+    PENLIGHT_UNROLLED
+    for (int row = 0; row < kRows; ++row) {
+      PENLIGHT_UNROLLED
+      for (ptrdiff_t v = 0; v < kVectors; ++v) {
+        const Vector old =
+            load_first(c + rows[row] + v * kLanes, v == kVectors - 1 ? last : kLanes);
+        sums[row][v] = hn::Add(sums[row][v], old);
+      }
+    }
+  }
   PENLIGHT_UNROLLED
   for (int row = 0; row < kRows; ++row) {
     float* target = c + rows[row];
     PENLIGHT_UNROLLED
-    for (int v = 0; v < kVectors; ++v, target += kLanes) {
-      const int count = v == kVectors - 1 ? last : kLanes;
-      Vector sum = sums[row][v];
-      if (accumulates) sum = hn::Add(sum, load_first(target, count));
-      store_first(sum, target, count);
+    for (ptrdiff_t v = 0; v < kVectors; ++v) {
+      store_first(sums[row][v], target + v * kLanes, v == kVectors - 1 ? last : kLanes);
     }
   }
+}
+
+/// Makes the optimiser forget a value. It would otherwise advance a pointer for each row, or work
+/// out so much ahead of the loops that the general registers spill within them.
+template <class T>
+static HWY_INLINE void forget(T& value) {
+  asm volatile("" : "+r"(value));
 }
 
 /// Computes the tile whose rows start at `first_row` and whose columns start at `column`.
 /// `Operands` says how the factors are loaded.
 template <int kRows, int kVectors, class Operands>
-static HWY_INLINE void compute_tile(const Tiles& tiles, int first_row, int column, int last,
+static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int column, int last,
                                     Operands operands) {
+  forget(tiles);
+  forget(first_row);
   const float* a[kRows];
   Vector sums[kRows][kVectors];
   PENLIGHT_UNROLLED
   for (int row = 0; row < kRows; ++row) {
-    a[row] = tiles.a + tiles.a_rows[first_row + row] + column;
+    a[row] = tiles->a + column + (tiles->a_rows + first_row)[row];
+    forget(a[row]);
     PENLIGHT_UNROLLED
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(kFloats);
   }
 
-  const TileLoop& outer = tiles.depth[0];
-  const TileLoop& middle = tiles.depth[1];
-  const TileLoop inner = tiles.depth[2];
-  for (ptrdiff_t i = 0; i < outer.count; ++i) {
+  const float* const first_b = tiles->b + column;
+  for (ptrdiff_t i = 0; i < tiles->depth[0].count; ++i) {
     ptrdiff_t j = 0;
     do {
+      forget(tiles);
+      const auto& [outer, middle, inner] = tiles->depth;
       ptrdiff_t at = i * outer.a_step + j * middle.a_step;
-      const float* b = tiles.b + column + i * outer.b_step + j * middle.b_step;
+      const float* b = first_b + i * outer.b_step + j * middle.b_step;
       ptrdiff_t remaining = inner.count;
       do {
-        // Hides the index from the optimiser, which would otherwise advance each row's pointer.
-        asm("" : "+r"(at));
+        forget(at);
         Vector right[kVectors];
         PENLIGHT_UNROLLED
         for (int v = 0; v < kVectors; ++v) right[v] = operands.right(b, v);
@@ -80,9 +99,9 @@ static HWY_INLINE void compute_tile(const Tiles& tiles, int first_row, int colum
         at += inner.a_step;
         b += inner.b_step;
       } while (--remaining != 0);
-    } while (++j < middle.count);
+    } while (++j < tiles->depth[1].count);
   }
-  store_tile(sums, tiles.c + column, tiles.c_rows + first_row, last, tiles.accumulates);
+  store_tile(sums, tiles->c + column, tiles->c_rows + first_row, last, tiles->accumulates);
 }
 
 /// The family of `Tile<1>::run` to `Tile<kRows>::run`.
