@@ -31,6 +31,35 @@ struct Row {
   }
 };
 
+/// Whether the term is a product of two matrices that are smaller than it is, as a recurrent
+/// layer's weight gets from each time step.
+bool is_thin_product(Value term) {
+  return term.is(Primitive::matmul) && term.rank() == 2 &&
+         term.operand(0).size() + term.operand(1).size() <= 2 * term.size();
+}
+
+/// a1 b1 + a2 b2 + ... is one product, [a1 a2 ...] by [b1; b2; ...], which writes its result once.
+/// With `flipped`, the terms are the transposes of such products.
+Values join_thin_products(const Values& terms, bool flipped) {
+  Values others;
+  Values left;
+  Values right;
+  for (const Value term : terms) {
+    const bool is_flipped = term.is(Primitive::permute) && term.rank() == 2;
+    const Value product = is_flipped ? term.operand(0) : term;
+    if (is_flipped != flipped || !is_thin_product(product)) {
+      others.push_back(term);
+      continue;
+    }
+    left.push_back(product.operand(0));
+    right.push_back(product.operand(1));
+  }
+  if (left.size() < 3) return terms;
+  const Value joined = matmul(concatenate(left, 1), concatenate(right, 0));
+  others.push_back(flipped ? transposed(joined) : joined);
+  return others;
+}
+
 }  // namespace
 
 Value accumulate(const Values& terms) {
@@ -39,7 +68,7 @@ Value accumulate(const Values& terms) {
   const auto add = [&](Value term) { total = total ? total + term : term; };
 
   std::multimap<int64_t, Value> embedded_by_start;
-  for (const Value term : terms) {
+  for (const Value term : join_thin_products(join_thin_products(terms, false), true)) {
     if (term.is(Primitive::embed) && term.node().get<Range>().step == 1) {
       embedded_by_start.emplace(term.node().get<Range>().start, term);
     } else {
