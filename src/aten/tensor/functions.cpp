@@ -126,20 +126,6 @@ Value round_to(Value x, int64_t decimals) {
                       : apply(Function::round, x / scale) * scale;
 }
 
-/// Rounds to a grid, as quantisation would. The gradient passes unchanged within the grid's range.
-Value fake_quantize(Value x, Value scale, Value zero_point, int64_t lowest, int64_t highest) {
-  scale = stop_gradient(floating(scale));
-  zero_point = stop_gradient(floating(zero_point));
-  const Value level = apply(Function::round, stop_gradient(x) * (1 / scale)) + zero_point;
-  const Value held = minimum(maximum(level, lowest), highest);
-  return (held - zero_point) * scale + where(equal(level, held), x - stop_gradient(x), 0);
-}
-
-Value fake_quantize_channels(Value x, Value scale, Value zero_point, int64_t axis, int64_t lowest,
-                             int64_t highest) {
-  return fake_quantize(x, along(scale, x, axis), along(zero_point, x, axis), lowest, highest);
-}
-
 constexpr Operator kFunctionRows[] = {
     op<unary<Function::sqrt>>("sqrt(self)"),
     op<inverse_root>("rsqrt(self)"),
@@ -182,10 +168,6 @@ constexpr Operator kFunctionRows[] = {
     op<round_up>("ceil(self)"),
     op<truncate>("trunc|fix(self)"),
     op<fraction>("frac(self)"),
-    op<fake_quantize>(
-        "fake_quantize_per_tensor_affine(self, scale, zero_point, quant_min, quant_max)"),
-    op<fake_quantize_channels>(
-        "fake_quantize_per_channel_affine(self, scale, zero_point, axis, quant_min, quant_max)"),
     op<round_to>("round|special_round(self, decimals=0)"),
 };
 
