@@ -38,6 +38,7 @@ check_arm() {
   use_sysroot armhf
   build linux-armv7 core_test formats_test xor_cpp
   run_ctest linux-armv7 --tests-regex '^(core|formats)$'
+  exclusively once android-jni 1 unpack_packages "$state/android-jni" arm64 android-libnativehelper-dev
   packaging_tests arm
 }
 

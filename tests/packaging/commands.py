@@ -5,6 +5,9 @@ import re
 import subprocess
 from pathlib import Path
 
+import torch
+from safetensors.torch import load_file
+
 ROOT = Path(__file__).resolve().parents[2]
 DEV_BUILD = ROOT / "build" / "dev"
 
@@ -65,3 +68,18 @@ def foreign_libraries(binary):
 def segment_alignments(binary):
     headers = run("readelf", "--program-headers", "--wide", binary).splitlines()
     return {int(line.split()[-1], 16) for line in headers if line.split()[:1] == ["LOAD"]}
+
+
+def assert_example_learns(*command, model, folder, **options):
+    """Runs one of the XOR examples, and lets PyTorch judge the weights that it saves."""
+    weights = folder / "weights.safetensors"
+    weights.unlink(missing_ok=True)
+    run(*command, model, weights, **options)
+    module = torch.export.load(model).module()
+    module.load_state_dict(load_file(weights))
+    logits = module(torch.tensor([[0.0, 0], [0, 1], [1, 0], [1, 1]]))
+    assert torch.nn.functional.cross_entropy(logits, torch.tensor([0, 1, 1, 0])) < 0.01
+
+
+def training_code(library):
+    return {name for name in symbols(library) if re.search(r"penlight::(train|autodiff)::", name)}

@@ -1,0 +1,51 @@
+"""The main combinations of the CMake options."""
+
+import os
+import sys
+
+import pytest
+from commands import INFERENCE_API, TRAINING_API, build, exports, run, training_code
+
+TRAIN = """
+import sys, numpy, penlight
+assert penlight.__file__.startswith(sys.argv[2])
+module = penlight.TrainingModule.load(sys.argv[1], loss="cross_entropy")
+module.forward_backward(numpy.ones((4, 2), numpy.float32), numpy.ones(4, numpy.int64))
+assert len(module.named_gradients()) == 4
+"""
+
+
+@pytest.mark.parametrize("jni", [False, True])
+@pytest.mark.parametrize("training", [False, True])
+def test_the_library_has_what_was_asked_for_and_never_looks_for_python(training, jni):
+    folder = build("options", training=training, jni=jni, cli=False)
+    expected = INFERENCE_API | (TRAINING_API if training else set())
+    assert exports(folder / "libpenlight.so") == expected | ({"JNI_OnLoad"} if jni else set())
+    assert bool(training_code(folder / "libpenlight.so")) == training
+    settings = (folder / "CMakeCache.txt").read_text().lower().splitlines()
+    assert not [line for line in settings if line.startswith(("python", "_python", "torch"))]
+
+
+def test_the_command_trains_beside_an_inference_only_library(xor_model):
+    folder = build("options", training=False, cli=True)
+    assert not training_code(folder / "libpenlight.so")
+    assert "step_ms" in run(folder / "cli/penlight", "bench", xor_model, "--json")
+
+
+def test_the_python_package_needs_no_other_option(xor_model):
+    python = f"-DPython_EXECUTABLE={sys.executable}"
+    folder = build("options", python, training=False, cli=False, python=True)
+    environment = os.environ | {"PYTHONPATH": str(folder / "python")}
+    run(sys.executable, "-c", TRAIN, xor_model, folder, env=environment)
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [(None, "there is no file"), ("# a remark\n", "names nothing"), ("a b\n", "is not a name")],
+)
+def test_a_bad_selection_stops_the_configuration(content, complaint, tmp_path):
+    selection = tmp_path / "selection.txt"
+    if content is not None:
+        selection.write_text(content)
+    with pytest.raises(AssertionError, match=r"\s+".join(complaint.split())):
+        build("options", selection=selection, cli=False)
