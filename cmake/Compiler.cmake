@@ -15,6 +15,8 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # Designated initialisers that leave fields at their defaults are how options are passed.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+# clang takes libstdc++ 12's std::stable_sort to task for a call of its own.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 add_compile_options(-ffunction-sections -fdata-sections)
 add_link_options($<IF:$<PLATFORM_ID:Darwin,iOS>,LINKER:-dead_strip,LINKER:--gc-sections>)
 

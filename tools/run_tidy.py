@@ -1,4 +1,4 @@
-"""Runs clang-tidy over the product's C++ files, once each, on every core."""
+"""Runs clang-tidy over each file of a build folder's compilation database, on every core."""
 
 import argparse
 import json
@@ -8,16 +8,14 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-FOLDERS = ("src", "cli", "java", "python")
 
-
-def product_commands(root: Path, build: Path) -> dict[str, dict[str, str]]:
+def commands_by_file(build: Path) -> dict[str, dict[str, str]]:
     """A kernel has one command for each instruction set; this keeps the newest set's."""
     commands = json.loads((build / "compile_commands.json").read_text())
     return {
         command["file"]: command
         for command in commands
-        if any(Path(command["file"]).is_relative_to(root / folder) for folder in FOLDERS)
+        if "nanobind-static" not in command["command"]
     }
 
 
@@ -27,7 +25,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, required=True)
     parser.add_argument("build", type=Path)
     options = parser.parse_args()
-    commands = product_commands(Path.cwd(), options.build)
+    commands = commands_by_file(options.build)
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(options.jobs) as pool:
         (Path(folder) / "compile_commands.json").write_text(json.dumps(list(commands.values())))
@@ -40,7 +38,7 @@ def main() -> int:
             return result.returncode != 0
 
         failures = sum(pool.map(has_findings, commands))
-    print(f"clang-tidy: findings in {failures} of {len(commands)} files")
+    print(f"clang-tidy: findings in {failures} of {len(commands)} translation units")
     return int(failures > 0 or not commands)
 
 

@@ -16,7 +16,7 @@ constexpr std::array<std::string_view, 10> kTypeNames = {"BOOL", "U8",  "I8",   
                                                          "I64",  "F16", "BF16", "F32", "F64"};
 constexpr std::string_view kMetadata = "__metadata__";
 /// The header follows its own length.
-constexpr size_t kHeaderStart = sizeof(uint64_t);
+constexpr size_t kJsonStart = sizeof(uint64_t);
 
 core::Tensor read_tensor(const Json& entry, const Buffer& data, Allowance& unclaimed) try {
   const auto* const type = std::ranges::find(kTypeNames, entry["dtype"].string());
@@ -49,12 +49,12 @@ std::string metadata_entry(const std::map<std::string, std::string>& metadata) {
 
 bool is_safetensors(const Buffer& bytes) {
   // The format limits a header to 100 MB, so the high half of its length is zero.
-  return has_tag(bytes, kHeaderStart, "{") && number_at<uint32_t>(bytes, 4) == 0;
+  return has_tag(bytes, kJsonStart, "{") && number_at<uint32_t>(bytes, 4) == 0;
 }
 
 TensorFile read_safetensors(const Buffer& bytes) {
-  const Buffer header = bytes.slice(kHeaderStart, number_at<uint64_t>(bytes, 0));
-  const Buffer data = tail(bytes, kHeaderStart + header.size());
+  const Buffer header = bytes.slice(kJsonStart, number_at<uint64_t>(bytes, 0));
+  const Buffer data = tail(bytes, kJsonStart + header.size());
   const JsonDocument document(characters(header));
   document.root().index();  // refuses a name that comes twice
 
@@ -96,7 +96,7 @@ void write_safetensors(const std::string& path, const TensorFile& contents) {
                    R"(,"data_offsets":[)", offsets[i], ",", offsets[i] + tensor.byte_size(), "]}");
   }
   header = text("{", header, "}");
-  header.append(-(kHeaderStart + header.size()) % kAlignment, ' ');
+  header.append(-(kJsonStart + header.size()) % kAlignment, ' ');
 
   const uint64_t header_size = header.size();
   parts[0] = Buffer(&header_size, sizeof header_size);

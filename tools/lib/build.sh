@@ -24,7 +24,7 @@ configure_and_build() {
     say "configuring build/$preset"
     quietly cmake -S "$root" --preset "$preset" ${options[@]+"${options[@]}"}
   fi
-  ninja -C "$folder" -j "$jobs" "$@" | drop_idle_lines >&2
+  ninja -C "$folder" -j "$jobs" -k 0 "$@" | drop_idle_lines >&2
 }
 
 # On a terminal, progress takes one line; a build with nothing to do prints nothing.

@@ -63,6 +63,14 @@ run_parts() {
   done
 }
 
+# clang_format OPTION... takes every C and C++ file that git does not ignore. Versions of
+# clang-format disagree, hence the one version.
+clang_format() {
+  need clang-format-19:clang-format-19
+  git ls-files -z --cached --others --exclude-standard '*.c' '*.cpp' '*.h' '*.hpp' |
+    xargs -0 clang-format-19 "$@"
+}
+
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(getconf _NPROCESSORS_ONLN)}
 export CMAKE_BUILD_PARALLEL_LEVEL=$jobs
 
