@@ -17,6 +17,8 @@ target_link_libraries(test_support PUBLIC
 penlight_optimize(test_support -O0)
 target_precompile_headers(test_support PRIVATE <gmock/gmock.h>)
 
+add_custom_target(test_programs)
+
 # penlight_test(FOLDER LEVEL LIBRARY...)
 function(penlight_test folder level)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -24,6 +26,7 @@ function(penlight_test folder level)
     return()
   endif()
   add_executable(${folder}_test ${sources})
+  add_dependencies(test_programs ${folder}_test)
   target_link_libraries(${folder}_test PRIVATE test_support ${ARGN})
   penlight_optimize(${folder}_test ${level})
   if(level STREQUAL "-O0")

@@ -11,23 +11,25 @@ packaging_tests() {
 check_sanitizers() {
   need cmake:cmake ninja:ninja-build clang++-19:clang-19 ld.lld-19:lld-19 llvm-symbolizer-19:llvm-19
   need "$(clang-19 -print-resource-dir)/include/sanitizer/asan_interface.h:libclang-rt-19-dev"
-  build sanitize
+  build sanitize test_programs
   UBSAN_OPTIONS=print_stacktrace=1 run_ctest sanitize
 }
 
 check_packages() {
-  build_host penlight
-  bash tools/dist.sh wheel
-  packaging_tests dependencies installed layers wheel
+  build_jni
+  bash tools/dist.sh wheel jar
+  packaging_tests aar dependencies installed layers wheel
 }
 
 check_options() {
-  build_host
+  need_compiler
+  need_java
   packaging_tests options
 }
 
 check_arm() {
   need qemu-aarch64:qemu-user
+  need_java
   build_host
   build_aarch64
   # The oldest phones have NEON alone; the newest have every extension, and 16 KB pages.
@@ -38,7 +40,9 @@ check_arm() {
   use_sysroot armhf
   build linux-armv7 core_test formats_test xor_cpp
   run_ctest linux-armv7 --tests-regex '^(core|formats)$'
-  exclusively once android-jni 1 unpack_packages "$state/android-jni" arm64 android-libnativehelper-dev
+  exclusively once android-jni arm64 \
+    unpack_packages "$state/android-jni" arm64 android-libnativehelper-dev
+  maven --quiet -DskipTests package
   packaging_tests arm
 }
 

@@ -2,14 +2,20 @@
 source "$(dirname "$0")/lib/common.sh"
 
 test_cpp() {
+  build_host all
   run_ctest dev
 }
 
 test_python() {
+  build_host
   python -m pytest
+}
+
+test_java() {
+  build_jni
+  maven verify
 }
 
 cd "$root"
 use_fashion_mnist
-build_host all
-run_parts test "cpp python" "$@"
+run_parts test "cpp python java" "$@"

@@ -54,7 +54,8 @@ TEST(Checkpoint, NoDamagedOrShortenedFileIsAccepted) {
   const std::string before = bits(module);
   const std::string whole = read_bytes(data_path("checkpoint_v1.safetensors"));
   const auto loads = [&](const std::string& bytes) {
-    const penlight_source source = Source::buffer(bytes.data(), bytes.size()).c_source();
+    const Source file = Source::buffer(bytes.data(), bytes.size());
+    const penlight_source source = file.c_source();
     return penlight_module_load_checkpoint(module.c_module(), &source, optimizer.c_optimizer(),
                                            nullptr) == PENLIGHT_OK;
   };

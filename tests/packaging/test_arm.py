@@ -107,6 +107,21 @@ def test_it_trains_on_16_kb_pages_beside_an_apps_shared_libcxx(convolutional_mod
         assert (failure.returncode, failure.stdout[:10]) == (1, "absent.pt2")
 
 
+def test_java_trains_on_an_aarch64_jvm(tmp_path):
+    jar = ROOT / "java/target/penlight.jar"
+    run("javac", "-cp", jar, "-d", tmp_path, Path(__file__).with_name("Xor.java"))
+    java = SYSROOT / "usr/lib/jvm/java-17-openjdk-arm64/bin/java"
+    options = ["-Xcheck:jni", "-XX:TieredStopAtLevel=1", f"-Dpenlight.library={LIBRARY}"]
+    model = ROOT / "tests/data/formats/executorch/xor.pte"
+    output = run(
+        *QEMU, "-cpu", "cortex-a53", java, *options, "-cp", f"{jar}:{tmp_path}", "Xor", model
+    )
+    assert "WARNING" not in output
+    processor, loss = output.splitlines()[-1].split()
+    assert processor == "aarch64"
+    assert float(loss) < 0.01
+
+
 def test_it_trains_on_armv7(convolutional_model, tmp_path):
     qemu = ["qemu-arm", "-L", ROOT / ".dev/sysroot-armhf", "-cpu", "cortex-a7"]
     example = ROOT / "build/linux-armv7" / EXAMPLE

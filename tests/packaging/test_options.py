@@ -15,10 +15,16 @@ assert len(module.named_gradients()) == 4
 """
 
 
+def configured(*arguments, **options):
+    """With the batches of build/dev, so that ccache has nearly every object."""
+    batches = ["-DCMAKE_UNITY_BUILD=ON", "-DCMAKE_UNITY_BUILD_BATCH_SIZE=12"]
+    return build("options", *batches, *arguments, **options)
+
+
 @pytest.mark.parametrize("jni", [False, True])
 @pytest.mark.parametrize("training", [False, True])
 def test_the_library_has_what_was_asked_for_and_never_looks_for_python(training, jni):
-    folder = build("options", training=training, jni=jni, cli=False)
+    folder = configured(training=training, jni=jni, cli=False)
     expected = INFERENCE_API | (TRAINING_API if training else set())
     assert exports(folder / "libpenlight.so") == expected | ({"JNI_OnLoad"} if jni else set())
     assert bool(training_code(folder / "libpenlight.so")) == training
@@ -27,14 +33,14 @@ def test_the_library_has_what_was_asked_for_and_never_looks_for_python(training,
 
 
 def test_the_command_trains_beside_an_inference_only_library(xor_model):
-    folder = build("options", training=False, cli=True)
+    folder = configured(training=False, cli=True)
     assert not training_code(folder / "libpenlight.so")
     assert "step_ms" in run(folder / "cli/penlight", "bench", xor_model, "--json")
 
 
 def test_the_python_package_needs_no_other_option(xor_model):
     python = f"-DPython_EXECUTABLE={sys.executable}"
-    folder = build("options", python, training=False, cli=False, python=True)
+    folder = configured(python, training=False, cli=False, python=True)
     environment = os.environ | {"PYTHONPATH": str(folder / "python")}
     run(sys.executable, "-c", TRAIN, xor_model, folder, env=environment)
 
@@ -48,4 +54,4 @@ def test_a_bad_selection_stops_the_configuration(content, complaint, tmp_path):
     if content is not None:
         selection.write_text(content)
     with pytest.raises(AssertionError, match=r"\s+".join(complaint.split())):
-        build("options", selection=selection, cli=False)
+        configured(selection=selection, cli=False)

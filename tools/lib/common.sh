@@ -50,16 +50,19 @@ exclusively() (
   "$@"
 ) 9>"$state/lock"
 
-# run_parts PREFIX "PART..." [CHOSEN...] calls PREFIX_PART for each chosen part, or for them all.
+# run_parts PREFIX "PART..." [CHOSEN...] calls PREFIX_PART for each chosen part, or for them all,
+# and gives the time of each.
 run_parts() {
-  local prefix=$1 all=$2 part
+  local prefix=$1 all=$2 part start
   shift 2
   for part in "$@"; do
     [[ " $all " == *" $part "* ]] || die "there is no part '$part'; the parts are: $all"
   done
   for part in ${*:-$all}; do
     say "$prefix $part"
+    start=$SECONDS
     "${prefix}_$part"
+    say "$prefix $part took $((SECONDS - start)) s"
   done
 }
 
