@@ -108,6 +108,7 @@ def sensitivity(case, expected, kind, enough):
 
     They jump when a ReLU tips over, which not every draw brings about.
     """
+    assert worst_error(eager_step(case)[kind], expected[kind])[0] < TOLERANCE, "it is random"
     moved = 0.0
     for _ in range(8):
         moved = max(moved, worst_error(eager_step(case, 1e-6)[kind], expected[kind])[0])

@@ -64,13 +64,16 @@ def from_torchvision(name, _full):
 
 
 def from_timm(name, _full):
-    model = timm.create_model(name, num_classes=10)
+    model = timm.create_model(name, num_classes=10, drop_rate=0.0)
     size = model.default_cfg["input_size"][1] if model.default_cfg.get("fixed_input_size") else 64
     return vision.classification(calm(model), size)
 
 
 def from_transformers(kind, name, _full):
-    return sequence.language_modelling(kind.from_config(shrunk(hf.AutoConfig.for_model(name))))
+    config = shrunk(hf.AutoConfig.for_model(name))
+    # By default, experts run as a custom operator.
+    options = {"experts_implementation": "batched_mm"} if name == "mixtral" else {}
+    return sequence.language_modelling(kind.from_config(config, **options))
 
 
 def wav2vec2(_full):

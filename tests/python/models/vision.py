@@ -1,4 +1,4 @@
-"""Image models. `full` gives the published size; otherwise a narrow, shallow one of the same kind."""
+"""Image models. `full` gives the published size; otherwise a narrow, shallow one."""
 
 import torch
 from torch import nn
