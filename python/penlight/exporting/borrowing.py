@@ -20,7 +20,7 @@ def _tensors(model: torch.nn.Module) -> list[torch.Tensor]:
 def _containers(model: torch.nn.Module) -> Iterator[Any]:
     for module in model.modules():
         yield vars(module)
-        yield from (value for value in vars(module).values() if isinstance(value, dict | list))
+        yield from (x for x in vars(module).values() if isinstance(x, dict | list | set))
 
 
 @contextlib.contextmanager
@@ -45,7 +45,7 @@ def borrowed(
             tensor.data = data
         for container, contents in containers:
             container.clear()
-            (container.update if isinstance(container, dict) else container.extend)(contents)
+            (container.extend if isinstance(container, list) else container.update)(contents)
 
 
 @contextlib.contextmanager

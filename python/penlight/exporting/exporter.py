@@ -20,6 +20,7 @@ from penlight.exporting.capture import capture, fixed_axes
 from penlight.exporting.checking import Reference, precision
 from penlight.exporting.decomposition import decompose
 from penlight.exporting.examples import Example
+from penlight.exporting.quantization import quantized
 
 
 def export(
@@ -41,12 +42,11 @@ def export(
         example_inputs: a tensor, a tuple of arguments, or a mapping of keyword arguments.
         dynamic_shapes: as for `torch.export.export`. By default the batch size is dynamic, where
             the model allows; `{}` fixes every size.
+        quantize: "int8" or "int4" stores frozen linear, embedding and convolution weights so.
         kwargs: keyword arguments, beside a tuple of positional ones.
         check: compares the file's outputs, gradients and buffers with the model's.
     """
     _require_exportable(model)
-    if quantize is not None:
-        raise wrong("quantize", "None in this release", quantize)
     destination = Path(os.fsdecode(as_path("path", path)))
     example = Example.of(example_inputs, kwargs)
     try:
@@ -56,6 +56,7 @@ def export(
             torch.inference_mode(False),
             torch.enable_grad(),
             borrowed(model, torch.Tensor.cpu),
+            quantized(model, quantize),
         ):
             draft = Path(folder, destination.name or "model.pt2")
             try:
@@ -131,7 +132,6 @@ def _write_with_shapes(
 
 
 def _program(model: torch.nn.Module, example: Example) -> ExportedProgram:
-    """Every graph that is saved comes from here."""
     program = capture(model, example)
     decompose(program)
     return program
