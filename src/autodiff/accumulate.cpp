@@ -31,10 +31,10 @@ struct Row {
   }
 };
 
-/// Whether the term is a product of two matrices that are smaller than it is, as a recurrent
+/// Whether the term is a product over the batch whose operands are small beside it, as a recurrent
 /// layer's weight gets from each time step.
 bool is_thin_product(Value term) {
-  return term.is(Primitive::matmul) && term.rank() == 2 &&
+  return term.is(Primitive::matmul) && term.rank() == 2 && term.operand(0).is(Primitive::permute) &&
          term.operand(0).size() + term.operand(1).size() <= 2 * term.size();
 }
 

@@ -37,7 +37,7 @@ const char* primitive_name(Primitive primitive) {
       "reshape", "permute", "broadcast", "slice", "strided", "stop_gradient",
       "map", "reduce",
       "concatenate", "embed", "gather", "scatter",
-      "check", "scan", "argsort", "decode", "matmul",
+      "check", "scan", "argsort", "decode", "pack", "matmul",
       "convolution", "convolution_input_gradient", "convolution_filter_gradient",
       "max_pool", "max_pool_gradient", "sum_pool", "sum_pool_gradient",
       "integer_pack", "integer_convolution", "integer_add", "integer_max_pool",

@@ -41,6 +41,7 @@ enum class Primitive : uint8_t {
   scan,
   argsort,
   decode,
+  pack,  // only `passes/packing.h` makes it
   matmul,
   convolution,
   convolution_input_gradient,

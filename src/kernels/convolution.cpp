@@ -165,6 +165,7 @@ KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
                             shape.in_channels, shape.input, shape.output),
        .columns = shape.out_channels,
        .c_size = shape.images * shape.output.image,
+       .b_is_packed = problem.filter_is_packed,
        .epilogue = problem.epilogue,
        .c_width = shape.output.x},
       shape, {shape.groups, shape.in_channels, shape.out_channels, shape.out_channels}, threads);

@@ -14,8 +14,11 @@ struct ConvolutionProblem {
   Shape output;  // likewise
   Window window;
   int64_t groups = 1;
-  /// For the convolution itself, not its gradients.
+  // For the convolution itself, not its gradients.
   Epilogue epilogue;
+  /// Whether the filter is packed (see packing.h), with a row for each tap and input channel. There
+  /// is then one group.
+  bool filter_is_packed = false;
 };
 
 /// Operands: input, filter; then the output.

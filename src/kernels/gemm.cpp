@@ -7,6 +7,7 @@
 #include "core/buffer.h"
 #include "core/shape.h"
 #include "kernels/gemm_block.h"
+#include "kernels/packing.h"
 
 namespace penlight::kernels {
 namespace {
@@ -206,7 +207,7 @@ class GemmKernel final : public Kernel {
     unit.depth_blocks = share_of(schedule_.depth_blocks, unit.depth_share, schedule_.depth_shares);
     unit.c_offset = unit.column_block * schedule_.block_columns;
     unit.a_offset = gemm_.depthwise ? unit.c_offset : 0;
-    unit.b_offset = unit.c_offset * gemm_.b_column_step;
+    unit.b_offset = unit.c_offset * (gemm_.b_is_packed ? gemm_.terms() : gemm_.b_column_step);
     for (auto axis = gemm_.batch.rbegin(); axis != gemm_.batch.rend(); ++axis) {
       const int64_t position = take_digit(index, axis->count);
       unit.a_offset += position * axis->a_step;
@@ -345,6 +346,12 @@ class GemmKernel final : public Kernel {
 }  // namespace
 
 KernelPointer make_gemm(Gemm gemm, int threads) {
+  if (gemm.b_is_packed) {
+    gemm.b_column_step = 1;
+    int64_t step = packed_width(gemm.columns);
+    for (size_t axis = 3; axis-- > 0; step *= gemm.depth[axis].count)
+      gemm.depth[axis].b_step = step;
+  }
   return std::make_unique<GemmKernel>(std::move(gemm), threads);
 }
 

@@ -72,11 +72,14 @@ struct Gemm {
   bool depthwise = false;
   /// 4 or 8 if `b` is low-bit weights, and so two operands (see low_bit.h); 0 if it is floats.
   int b_bits = 0;
+  /// Whether `b` is packed already (see packing.h); its steps are then ignored.
+  bool b_is_packed = false;
   /// The columns of an epilogue's scale and shift are those of rows of `c_width` elements. No part
   /// may accumulate if there is an epilogue.
   Epilogue epilogue;
   int64_t c_width = 0;
 
+  int64_t terms() const { return depth[0].count * depth[1].count * depth[2].count; }
   size_t extra_inputs() const {
     return (b_bits != 0 ? 1 : 0) + (epilogue.scales ? 1 : 0) + (epilogue.shifts ? 1 : 0) +
            (epilogue.adds ? 1 : 0);

@@ -26,7 +26,7 @@ Block Block::locate(const Gemm& gemm, const GemmSchedule& schedule, int64_t offs
                     int64_t column) {
   Block block = {.columns = std::min(schedule.block_columns, gemm.columns - column),
                  .offset = offset,
-                 .panel_step = schedule.panel_columns};
+                 .panel_step = schedule.panel_columns * (gemm.b_is_packed ? gemm.terms() : 1)};
   for (size_t axis = 3; axis-- > 0;) {
     const auto [count, step] = gemm.depth[axis];
     const int64_t size = schedule.block_depth[axis];
@@ -86,6 +86,11 @@ Lookahead::Lookahead(const Gemm& gemm, const Block& block, const float* b, int64
   runs_ = by_term ? terms : block.columns;
   run_length_ = by_term ? block.columns : terms;
   run_step_ = by_term ? loops[2].a_step : gemm.b_column_step;
+  if (gemm.b_is_packed) {
+    runs_ = ceil_div(block.columns, block.steps[2]);
+    run_length_ = terms * block.steps[2];
+    run_step_ = block.panel_step;
+  }
   share_ = ceil_div(runs_ * run_length_, tiles);
 }
 

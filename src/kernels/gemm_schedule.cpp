@@ -14,6 +14,7 @@ constexpr double kMultiplyCycles = 0.5;   // one vector, on two pipelines
 constexpr double kDepthwiseCycles = 1.5;  // the same, bound by its loads
 constexpr double kReadCycles = 4;         // one vector from beyond the core's own caches
 constexpr double kTransposeCycles = 7;    // the same, packed across
+constexpr double kColdCycles = 8;         // more, if it comes from main memory
 constexpr double kCrossingCycles = 10;    // the same, from another core's caches
 constexpr double kPartCycles = 150;       // setting up one part for one block
 constexpr double kHandoverCycles = 4000;  // starting other threads and waiting for them
@@ -58,14 +59,16 @@ int64_t even_piece(int64_t count, int64_t limit) {
 
 class Scheduler {
  public:
-  Scheduler(const Gemm& gemm, const GemmTable& table, int threads)
+  Scheduler(const Gemm& gemm, const GemmTable& table, int threads, int widest)
       : gemm_(gemm),
         table_(table),
         threads_(threads),
+        widest_(widest),
         totals_(totals_of(gemm)),
         vectors_(ceil_div(gemm.columns, table.lanes)) {}
 
-  GemmSchedule best() const {
+  /// The best schedule, and its cycles.
+  std::pair<GemmSchedule, double> best() const {
     GemmSchedule best = cut(1, 1, 1);
     best.tasks = 1;
     double least = cycles(best);
@@ -92,24 +95,18 @@ class Scheduler {
         if (columns >= vectors_) break;
       }
     }
-    return best;
+    return {best, least};
   }
 
  private:
   bool b_is_compact() const { return std::abs(gemm_.depth[2].b_step) <= kNearStep; }
 
   bool packs_b() const {
-    if (gemm_.depthwise) return false;
+    if (gemm_.depthwise || gemm_.b_is_packed) return false;
     if (gemm_.b_bits != 0 || gemm_.b_column_step != 1 || gemm_.columns % table_.lanes != 0)
       return true;
     const double uses = totals_.row_terms / static_cast<double>(totals_.terms);
     return !b_is_compact() && uses > 2 * kMaxTileRows;
-  }
-
-  /// The widest panel, unless that leaves a last panel of one vector, which is bound by its loads.
-  int64_t panel_vectors() const {
-    const int64_t widest = std::min<int64_t>(table_.widest, vectors_);
-    return widest > 2 && vectors_ % widest == 1 ? widest - 1 : widest;
   }
 
   /// Blocks of at most `limit` terms. Inner axes stay whole for as long as they fit.
@@ -133,7 +130,7 @@ class Scheduler {
     cut_depth(schedule, std::min(deepest, ceil_div(totals_.terms, depth_shares)));
     schedule.depth_shares = std::min(depth_shares, schedule.depth_blocks);
 
-    const int64_t width = panel_vectors() * table_.lanes;
+    const int64_t width = panel_vectors(vectors_, widest_) * table_.lanes;
     const int64_t panels = ceil_div(gemm_.columns, width);
     const int64_t fitting = table_.block_size / (schedule.block_terms() * width);
     schedule.block_columns =
@@ -146,7 +143,7 @@ class Scheduler {
                                      ceil_div(totals_.rows, kMaxUnitRows));
     }
     schedule.unit_rows = ceil_div(totals_.rows, schedule.row_shares);
-    schedule.looks_ahead = schedule.packs_b && gemm_.b_bits == 0 &&
+    schedule.looks_ahead = (schedule.packs_b || gemm_.b_is_packed) && gemm_.b_bits == 0 &&
                            totals_.terms * gemm_.columns > table_.block_size / 2;
     schedule.tasks = std::min(schedule.units(), threads_ == 1 ? 1 : kGemmTasksPerThread * threads_);
     return schedule;
@@ -162,7 +159,8 @@ class Scheduler {
                                 ? std::min(schedule.row_shares, threads_)
                                 : schedule.row_shares;
     const double reading_b = real(totals_.terms * vectors_) * real(b_reads) *
-                             (gemm_.b_column_step == 1 ? kReadCycles : kTransposeCycles);
+                             ((gemm_.b_column_step == 1 ? kReadCycles : kTransposeCycles) +
+                              (schedule.looks_ahead ? kColdCycles : 0));
     const double reading_a =
         totals_.row_terms / table_.lanes * real(schedule.column_blocks) * kReadCycles;
     const double setting_up = real(std::ssize(gemm_.parts) * schedule.depth_blocks) *
@@ -216,14 +214,28 @@ class Scheduler {
   const Gemm& gemm_;
   const GemmTable& table_;
   int64_t threads_;
+  int64_t widest_;
   Totals totals_;
   int64_t vectors_;
 };
 
 }  // namespace
 
+int64_t panel_vectors(int64_t vectors, int64_t widest) {
+  widest = std::min(widest, vectors);
+  return widest > 2 && vectors % widest == 1 ? widest - 1 : widest;
+}
+
 GemmSchedule schedule_gemm(const Gemm& gemm, const GemmTable& table, int threads) {
-  return Scheduler(gemm, table, threads).best();
+  const auto [wide, cycles] = Scheduler(gemm, table, threads, table.widest).best();
+  // Panels of three vectors are nearly as fast as those of four, and may divide more evenly.
+  constexpr double kNarrowPenalty = 1.03;
+  if (table.widest == 4 && threads > 1 && !gemm.b_is_packed && !gemm.depthwise &&
+      gemm.columns % (3 * table.lanes) == 0) {
+    const auto [narrow, narrow_cycles] = Scheduler(gemm, table, threads, 3).best();
+    if (narrow_cycles * kNarrowPenalty < cycles) return narrow;
+  }
+  return wide;
 }
 
 }  // namespace penlight::kernels

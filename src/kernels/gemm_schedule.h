@@ -39,6 +39,9 @@ struct GemmSchedule {
   int64_t block_terms() const { return block_depth[0] * block_depth[1] * block_depth[2]; }
 };
 
+/// The widest panel, unless that leaves a last panel of one vector, which is bound by its loads.
+int64_t panel_vectors(int64_t vectors, int64_t widest);
+
 GemmSchedule schedule_gemm(const Gemm& gemm, const GemmTable& table, int threads);
 
 }  // namespace penlight::kernels

@@ -14,6 +14,7 @@ KernelPointer make_matmul(const MatmulProblem& problem, int threads) {
   Gemm gemm = {.columns = problem.n,
                .b_column_step = problem.n == 1 ? 1 : b[rank + 1],
                .b_bits = problem.b_bits,
+               .b_is_packed = problem.b_is_packed,
                .epilogue = problem.epilogue,
                .c_width = problem.n};
   gemm.depth[2] = {.count = problem.k, .b_step = b[rank]};

@@ -19,6 +19,8 @@ struct MatmulProblem {
   Strides b_strides;
   /// 4 or 8 if b is one whole matrix of low-bit weights, and so two operands (see low_bit.h).
   int b_bits = 0;
+  /// Whether b is packed (see packing.h), whatever its strides. There is then no batch.
+  bool b_is_packed = false;
   Epilogue epilogue;
 };
 

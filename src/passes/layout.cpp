@@ -5,6 +5,8 @@
 #include "graph/ops.h"
 #include "passes/axis_order.h"
 #include "passes/empty.h"
+#include "passes/groups.h"
+#include "passes/packing.h"
 #include "passes/view.h"
 
 namespace penlight::passes {
@@ -21,11 +23,6 @@ Values values_of(const Views& views) {
   return values;
 }
 
-View copy_of(const View& view) {
-  return View::of(view.base.graph().add(Primitive::map, {view.value()}, Function::cast,
-                                        {{view.base.dtype(), view.shape}}));
-}
-
 /// A scalar has no memory until it is copied.
 View in_memory(View view) {
   if (view.base.is(Primitive::scalar)) view.base = copy_of(View::of(view.base)).base;
@@ -34,14 +31,6 @@ View in_memory(View view) {
 
 View dense(const View& view) {
   return is_dense(view.shape, view.strides) ? in_memory(view) : copy_of(view);
-}
-
-/// The view with size 1 along the axes that it repeats, from the first to `end`.
-View without_repeats(View view, int64_t end) {
-  for (int64_t axis = 0; axis < end; ++axis) {
-    if (view.repeats(axis)) view.shape[axis] = 1;
-  }
-  return view;
 }
 
 View reshaped(const View& view, const Shape& shape) {
@@ -62,12 +51,14 @@ View matrix(const View& view) {
       std::ranges::min(view.strides) >= 0) {
     return in_memory(view);
   }
-  return copy_of(without_repeats(view, rows)).broadcast(view.shape);
+  return copy_of(view.without_repeats(rows)).broadcast(view.shape);
 }
 
 class Layout {
  public:
-  Layout(Graph& target, size_t value_count) : target_(target), views_(value_count) {}
+  /// `packed` has a flag for each value.
+  Layout(Graph& target, std::vector<bool> packed)
+      : target_(target), packed_(std::move(packed)), views_(packed_.size()) {}
 
   const View& operator[](Value value) const { return views_[value.id()]; }
   const Values& checks() const { return checks_; }
@@ -91,6 +82,7 @@ class Layout {
  private:
   View first_result(const Node& node, Views operands) {
     const Shape& shape = node.results[0].shape;
+    if (packed_[node.id]) return with_packed_right(node, operands);
     switch (node.primitive) {
       case Primitive::reshape:
         return reshaped(operands[0], shape);
@@ -156,6 +148,11 @@ class Layout {
       }
     }
     for (View& operand : operands) operand = operand.permuted(order);
+    if (y.is(Primitive::reduce)) {
+      operands[0] = reduced_but_within_groups(node, operands[0], permuted(shape, order));
+    } else if (!y.is(Function::random)) {
+      for (View& operand : operands) operand = spread_within_groups(operand);
+    }
     return add_in_order(node, operands, node.attribute, shape, order).broadcast(y.shape());
   }
 
@@ -176,7 +173,7 @@ class Layout {
   }
 
   View checked(const Node& node, const View& operand) {
-    const View distinct = without_repeats(operand, operand.rank());
+    const View distinct = operand.without_repeats(operand.rank());
     const Value elements = dense(distinct.permuted(memory_order({distinct}))).value();
     checks_.push_back(check(elements, node.get<Bounds>()));
     return operand;
@@ -192,18 +189,30 @@ class Layout {
     return View::of(target_.add(Primitive::matmul, values_of(matrices), {}, node.results));
   }
 
+  View with_packed_right(const Node& node, const Views& operands) {
+    const View left =
+        node.primitive == Primitive::matmul ? matrix(operands[0]) : dense(operands[0]);
+    const int64_t columns = operands[1].shape.back();
+    const View right = matrix(reshaped(operands[1], {node.operands[1].size() / columns, columns}));
+    return View::of(target_.add(node.primitive, {left.value(), pack(right.value())}, node.attribute,
+                                node.results));
+  }
+
   Graph& target_;
+  std::vector<bool> packed_;
   Views views_;
   Values checks_;
 };
 
 }  // namespace
 
-Computation choose_layouts(Computation computation, Graph& target) {
+Computation choose_layouts(Computation computation, bool optimize, Graph& target) {
   const Values roots = computation.roots();
   if (roots.empty()) return computation;
-  Layout layout(target, roots[0].graph().value_count());
-  for (const Node* node : ancestors(roots)) layout.place(*node);
+  const std::vector<const Node*> nodes = ancestors(roots);
+  const size_t count = roots[0].graph().value_count();
+  Layout layout(target, optimize ? choose_packed(nodes, count) : std::vector<bool>(count));
+  for (const Node* node : nodes) layout.place(*node);
 
   for (Value& output : computation.outputs) {
     View view = layout[output];

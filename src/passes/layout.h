@@ -13,6 +13,7 @@ namespace penlight::passes {
 ///
 /// Work that can run in any order of axes takes that of its operands. So the channels-last result
 /// of a convolution stays so through norms and activations, and nothing is copied on the way.
-graph::Computation choose_layouts(graph::Computation computation, graph::Graph& target);
+graph::Computation choose_layouts(graph::Computation computation, bool optimize,
+                                  graph::Graph& target);
 
 }  // namespace penlight::passes

@@ -71,4 +71,17 @@ std::optional<View> View::reshaped(const Shape& target) const {
   return result;
 }
 
+View View::without_repeats(int64_t end) const {
+  View result = *this;
+  for (int64_t axis = 0; axis < end; ++axis) {
+    if (repeats(axis)) result.shape[axis] = 1;
+  }
+  return result;
+}
+
+View copy_of(const View& view) {
+  return View::of(view.base.graph().add(Primitive::map, {view.value()}, Function::cast,
+                                        {{view.base.dtype(), view.shape}}));
+}
+
 }  // namespace penlight::passes

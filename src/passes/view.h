@@ -31,8 +31,13 @@ struct View {
   View permuted(const Axes& order) const;
   View broadcast(const Shape& target) const;
   View sliced(const graph::Range& range, int64_t length) const;
+  /// With size 1 along the axes that it repeats, from the first to `end`.
+  View without_repeats(int64_t end) const;
   /// Absent if no strides give that shape.
   std::optional<View> reshaped(const Shape& target) const;
 };
+
+/// The elements in memory of their own, in row-major order.
+View copy_of(const View& view);
 
 }  // namespace penlight::passes

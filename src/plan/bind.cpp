@@ -5,6 +5,7 @@
 #include "kernels/indexing.h"
 #include "kernels/low_bit.h"
 #include "kernels/matmul.h"
+#include "kernels/packing.h"
 #include "kernels/pooling.h"
 #include "kernels/sequence.h"
 #include "passes/view.h"
@@ -40,6 +41,11 @@ Strides matrix_strides(Value matrix) {
   return strides;
 }
 
+/// Panels may have been folded into a constant, so they are known by their rank.
+bool has_packed_operand(const Node& product) {
+  return product.operands[1].rank() != product.operands[0].rank();
+}
+
 void bind_matmul(const Node& node, const Epilogue& epilogue, int threads, Step& step) {
   const Value c = node.result();
   const MatmulProblem problem{.batch = {c.shape().begin(), c.shape().end() - 2},
@@ -49,6 +55,7 @@ void bind_matmul(const Node& node, const Epilogue& epilogue, int threads, Step& 
                               .a_strides = matrix_strides(c.operand(0)),
                               .b_strides = matrix_strides(c.operand(1)),
                               .b_bits = low_bits_of(node),
+                              .b_is_packed = has_packed_operand(node),
                               .epilogue = epilogue};
   step.kernel = make_matmul(problem, threads);
   step.flops = 2 * c.size() * problem.k;
@@ -60,7 +67,7 @@ void bind_convolution(const Node& node, const Epilogue& epilogue, int threads, S
   const auto& [window, groups] = node.get<Sliding>();
   const Shape& first = node.operands[0].shape();
   const Shape& result = node.results[0].shape;
-  ConvolutionProblem problem{first, result, window, groups, epilogue};
+  ConvolutionProblem problem{first, result, window, groups, epilogue, has_packed_operand(node)};
   if (node.primitive == Primitive::convolution) {
     step.kernel = make_convolution(problem, threads);
   } else if (node.primitive == Primitive::convolution_input_gradient) {
@@ -119,6 +126,11 @@ void bind_node(const Node& node, const Epilogue& epilogue, int threads, Step& st
   switch (node.primitive) {
     case Primitive::matmul:
       return bind_matmul(node, epilogue, threads, step);
+    case Primitive::pack: {
+      const Value matrix = node.operands[0];
+      step.kernel = make_pack(matrix.size(0), matrix.size(1), matrix_strides(matrix), threads);
+      return;
+    }
     case Primitive::decode: {
       const int64_t bits = node.operands[0].size() / node.operands[1].size();
       step.kernel = make_decode(node.result().size(), static_cast<int>(bits), threads);

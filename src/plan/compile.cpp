@@ -60,7 +60,7 @@ Plan compile(Computation computation, ThreadPool& pool, const CompileOptions& op
   computation = passes::simplify(std::move(computation), options.optimize, *graph);
 
   Graph laid_out;
-  computation = passes::choose_layouts(std::move(computation), laid_out);
+  computation = passes::choose_layouts(std::move(computation), options.optimize, laid_out);
   graph.reset();
   if (!options.optimize) return assemble(computation, {pool.size(), /*optimize=*/false});
 

@@ -85,6 +85,40 @@ TEST(Fusion, AnEpilogueKeepsNaN) {
               testing::Each(testing::IsNan()));
 }
 
+TEST(Packing, WeightsThatManyProductsShareArePackedOnce) {
+  for (const int64_t size : {9, 80, 450}) {
+    for (const bool flipped : {false, true}) {
+      Bench bench;
+      const Value weight = bench.input({size, size}) * 0.05;
+      Value x = bench.input({7, size});
+      for (int step = 0; step < 5; ++step)
+        x = tanh(matmul(x, flipped ? transposed(weight) : weight));
+      EXPECT_THAT(kernels_of(bench.expect_same_as_unoptimized({x})),
+                  testing::Contains("pack").Times(1));
+    }
+  }
+}
+
+TEST(Packing, SharedFrozenWeightsAreFoldedIntoTheirPanels) {
+  Bench bench;
+  const Value weight = bench.constant({70, 70}) * 0.05;
+  Value x = bench.input({3, 70});
+  for (int step = 0; step < 5; ++step) x = matmul(x, weight);
+  EXPECT_THAT(kernels_of(bench.expect_same_as_unoptimized({x})), testing::Each("matmul"));
+}
+
+TEST(Packing, AFrozenFilterIsFoldedIntoItsPanels) {
+  for (const int64_t size : {1, 3}) {
+    Bench bench;
+    const Value filter = permute(bench.constant({83, 50, size, size}), {2, 3, 1, 0});
+    const Sliding sliding{{.size = {size, size}, .padding = {size / 2, size / 2}}};
+    const Plan plan = bench.expect_same_as_unoptimized(
+        {convolution(bench.input({2, 5, 5, 50}), filter, sliding, {5, 5})});
+    EXPECT_THAT(kernels_of(plan), ElementsAre("convolution"));
+    EXPECT_THAT(plan.steps[0].detail, testing::Not(testing::HasSubstr("50, 83")));
+  }
+}
+
 TEST(Folding, PlansShareWhatDependsOnlyOnConstants) {
   Bench bench;
   const Value table = exp(bench.constant({300}));
