@@ -131,8 +131,13 @@ double saturate(int rounds) {
 constinit const GemmTable gemm_table = {
     .lanes = kLanes,
     .widest = kWidest,
-    .block_depth = 384,
-    .block_size = kLanes == 16 ? 96 * 1024 : 48 * 1024,
+    // On Arm, a panel takes half of a little core's 32 KB of L1, and a block half of the 256 KB of
+    // L2 that the smallest big cores have.
+    .block_depth = HWY_ARCH_ARM ? 256 : 384,
+    .block_size = (HWY_ARCH_ARM   ? 32
+                   : kLanes == 16 ? 96
+                                  : 48) *
+                  1024,
     .families = {Width<1>::kFamily, Width<2>::kFamily, Width<3>::kFamily, Width<4>::kFamily},
     .pack = pack,
     .saturate = saturate,

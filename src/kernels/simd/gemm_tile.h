@@ -83,7 +83,7 @@ static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int colum
       const auto& [outer, middle, inner] = tiles->depth;
       ptrdiff_t at = i * outer.a_step + j * middle.a_step;
       const float* b = first_b + i * outer.b_step + j * middle.b_step;
-      ptrdiff_t remaining = inner.count;
+      auto [remaining, a_step, b_step] = inner;
       do {
         forget(at);
         Vector right[kVectors];
@@ -96,8 +96,8 @@ static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int colum
             sums[row][v] = hn::MulAdd(operands.left(a[row] + at, v), right[v], sums[row][v]);
           }
         }
-        at += inner.a_step;
-        b += inner.b_step;
+        at += a_step;
+        b += b_step;
       } while (--remaining != 0);
     } while (++j < tiles->depth[1].count);
   }
