@@ -45,8 +45,11 @@ Placed place_within(const Schedule& schedule, std::span<const StepCost> costs, s
   Placed best(recompute_cheap_values(schedule, costs), costs);
   if (best.arena.bytes <= most_bytes) return best;
   size_t largest = 64;
-  for (const BufferUse& use : schedule.buffers) {
-    if (use.in_arena()) largest = std::max(largest, use.bytes);
+  for (const Task& task : schedule.tasks) {
+    for (const Store& store : task.stores) {
+      const BufferUse& use = schedule.buffers[store.target.buffer];
+      if (use.in_arena()) largest = std::max(largest, use.bytes);
+    }
   }
   std::vector<size_t> limits;
   for (size_t limit = best.arena.bytes; limit > largest; limit -= limit / 12)
