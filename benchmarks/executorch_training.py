@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from torch.export.experimental import _export_forward_backward
 
 Step = Callable[[], object]
-ROUNDS = 15
+ROUNDS = 9
 ROUND_SECONDS = 0.05
 
 
@@ -61,23 +61,25 @@ def executorch_step(path: Path, batch: tuple[Tensor, ...]) -> Step:
     return step
 
 
-def median_milliseconds(steps: list[Step]) -> list[float]:
+def median_milliseconds(steps: list[Step], clock: Callable[[], float]) -> list[float]:
     """The steps take turns, so that a busy spell of the machine falls on them all."""
     times: list[list[float]] = [[] for _ in steps]
     for _ in range(ROUNDS):
         for step, samples in zip(steps, times, strict=True):
-            end = time.perf_counter() + ROUND_SECONDS
-            while (start := time.perf_counter()) < end:
+            end = clock() + ROUND_SECONDS
+            while (start := clock()) < end:
                 step()
-                samples.append(time.perf_counter() - start)
+                samples.append(clock() - start)
     return [1000 * statistics.median(samples) for samples in times]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     parser.add_argument("--keep", type=Path, help="a folder to leave the exported files in")
     options = parser.parse_args()
+    clock = time.thread_time if options.cpu_time else time.perf_counter
     torch.set_num_threads(options.threads)
     _unsafe_reset_threadpool(options.threads)
 
@@ -87,7 +89,7 @@ def main() -> None:
         for name in ("mlp", "mnist_cnn"):
             pte, pt2, batch = export(name, options.keep or Path(temporary))
             ours = [our_step(path, batch, options.threads) for path in (pte, pt2)]
-            peer, joint, plain = median_milliseconds([executorch_step(pte, batch), *ours])
+            peer, joint, plain = median_milliseconds([executorch_step(pte, batch), *ours], clock)
             print(
                 f"| {name} | {peer:.1f} | {joint:.3f} | {plain:.3f} "
                 f"| {peer / joint:.1f} | {joint / plain:.2f} |"

@@ -27,6 +27,21 @@ check_options() {
   packaging_tests options
 }
 
+create_executorch_environment() {
+  say "installing the newest executorch, with the PyTorch that it pins, into .dev/executorch"
+  "$python" -m venv --clear "$state/executorch"
+  quietly "$state/executorch/bin/python" -m pip install --no-compile executorch torchvision pytest
+}
+
+# Exports the tests' .pte files afresh and tests those, then ExecuTorch's own examples.
+check_executorch() {
+  local peer=$state/executorch/bin/python tests=tests/python/executorch files=$root/build/executorch
+  build_host
+  exclusively once executorch "$python" create_executorch_environment
+  "$peer" $tests/pte_export.py "$files"
+  PENLIGHT_PTE_FOLDER=$files "$peer" -m pytest $tests/test_pt*.py $tests/peer_checks.py
+}
+
 check_arm() {
   need qemu-aarch64:qemu-user
   need_java
@@ -46,6 +61,7 @@ check_arm() {
   packaging_tests arm
 }
 
-(( $# )) || die "usage: ./dev check PART...; the parts are sanitizers, packages, options and arm"
+(( $# )) ||
+  die "usage: ./dev check PART...; the parts are sanitizers, packages, options, executorch and arm"
 cd "$root"
-run_parts check "sanitizers packages options arm" "$@"
+run_parts check "sanitizers packages options executorch arm" "$@"

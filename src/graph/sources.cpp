@@ -21,6 +21,13 @@ Value make_scalar(Graph& graph, const void* number, DType number_type, DType dty
   return graph.add(Primitive::scalar, {}, result, {{dtype, {}}});
 }
 
+core::Tensor counting_table(int64_t count) {
+  const auto table = core::Tensor::uninitialized(DType::int64, {count});
+  const std::span<int64_t> elements = table.elements<int64_t>();
+  std::iota(elements.begin(), elements.end(), int64_t{0});
+  return table;
+}
+
 }  // namespace
 
 Value input(Graph& graph, size_t slot, Type type) {
@@ -46,10 +53,12 @@ Value full(Graph& graph, const Type& type, double value) {
 Value full_like(Value x, double value) { return full(x.graph(), x.type(), value); }
 
 Value iota(Graph& graph, int64_t count) {
-  const auto table = core::Tensor::uninitialized(DType::int64, {count});
-  const std::span<int64_t> elements = table.elements<int64_t>();
-  std::iota(elements.begin(), elements.end(), int64_t{0});
-  return constant(graph, table);
+  // Constants are one node only if they are the same memory. Short ranges share theirs, so that
+  // a formula with positions in it is one node however often it is written.
+  constexpr int64_t kShared = 4096;
+  static const core::Tensor shared = counting_table(kShared);
+  return constant(graph, count <= kShared ? core::Tensor(DType::int64, {count}, shared.buffer())
+                                          : counting_table(count));
 }
 
 Value positions(Graph& graph, const Shape& shape, int64_t axis) {

@@ -39,9 +39,8 @@ def convolution():
 
 
 def partly_frozen():
-    net = convnet()
-    net[0].requires_grad_(False)
-    return net
+    frozen = nn.Conv2d(2, 3, 3, 2).requires_grad_(False)
+    return nn.Sequential(frozen, nn.ReLU(), nn.Conv2d(3, 4, 3), nn.Flatten(), nn.Linear(16, 3))
 
 
 class PlainBatchNorm(nn.BatchNorm1d):

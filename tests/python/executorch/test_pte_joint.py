@@ -1,5 +1,7 @@
 """Programs that hold their own backward pass."""
 
+import subprocess
+
 import numpy as np
 import penlight
 import pytest
@@ -48,6 +50,11 @@ def test_a_dynamic_batch_shows_in_the_outputs_and_is_bounded():
     assert module.outputs()[1].symbols == module.inputs()[0].symbols[:1] != ("",)
     with pytest.raises(ValueError, match="at most 4"):
         module.forward_backward(*arrays(JOINT["joint_dynamic"].inputs(batch=5)))
+
+
+def test_the_backward_pass_of_max_pooling_needs_no_table_of_indices():
+    command = ["penlight", "bench", paths("joint_dynamic")[0], "--seconds", "0", "--profile"]
+    assert "max_pool_gradient" in subprocess.check_output(command, text=True)
 
 
 def test_buffers_with_no_stored_value_are_reported_and_can_be_set():
