@@ -126,7 +126,9 @@ class Scheduler {
     for (const Gemm::BatchAxis& axis : gemm_.batch) schedule.products *= axis.count;
 
     const bool streams = !schedule.packs_b && !b_is_compact() && !gemm_.depthwise;
-    const int64_t deepest = streams ? kStreams : table_.block_depth;
+    // A single narrow panel may be deeper, and is then more often packed only once.
+    const int64_t deepest =
+        streams ? kStreams : table_.block_depth * std::max<int64_t>(table_.widest / vectors_, 1);
     cut_depth(schedule, std::min(deepest, ceil_div(totals_.terms, depth_shares)));
     schedule.depth_shares = std::min(depth_shares, schedule.depth_blocks);
 
