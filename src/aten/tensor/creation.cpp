@@ -92,7 +92,7 @@ Value arange_to(Number end, OptionalType dtype) {
 Value linspace(Number start, Number end, int64_t count, OptionalType dtype) {
   Graph& graph = end.value.graph();
   const DType type = dtype.value_or(DType::float32);
-  const auto gaps = static_cast<double>(std::max<int64_t>(count - 1, 1));
+  const auto gaps = static_cast<double>(std::max<int64_t>(count, 2) - 1);
   std::optional<double> first = known_real(start.value);
   std::optional<double> last = known_real(end.value);
   if (!first || !last) {
@@ -114,7 +114,7 @@ Value logspace(Number start, Number end, int64_t count, double base, OptionalTyp
 
 /// alpha - beta cos(2 pi i / period)
 Value cosine_window(Context& context, int64_t length, bool periodic, double alpha, double beta) {
-  const double step = 2 * std::numbers::pi / static_cast<double>(periodic ? length : length - 1);
+  const double step = 2 * std::numbers::pi / (static_cast<double>(length) - (periodic ? 0 : 1));
   return tabulated(context.graph(), length, DType::float32,
                    [&](double i) { return length == 1 ? 1 : alpha - beta * std::cos(i * step); });
 }

@@ -45,7 +45,7 @@ Value take(Context& context, Value x, Value indices) {
 Value take_along(Context& context, Value x, Value indices, std::optional<int64_t> axis) {
   if (!axis) return take(context, x, reshape(indices, {indices.size()}));
   Shape shape = indices.shape();
-  shape.at(axis_of(indices, *axis)) = 1;
+  shape[wrap_axis(*axis, indices.rank())] = 1;
   return gather(broadcast(x, broadcast_shapes(x.shape(), shape)), *axis,
                 wrapped_indices(context, indices, x.size(*axis)));
 }

@@ -56,7 +56,8 @@ Value tile(Value x, const Ints& counts) {
 }
 
 Value repeat_each(Value x, int64_t count, std::optional<int64_t> axis) {
-  return repeat_along(axis ? x : reshape(x, {x.size()}), axis ? axis_of(x, *axis) : 0, count, 1);
+  return repeat_along(axis ? x : reshape(x, {x.size()}), axis ? wrap_axis(*axis, x.rank()) : 0,
+                      count, 1);
 }
 
 /// Each position i, counts[i] times.

@@ -11,6 +11,11 @@ IMMATERIAL = {"layout", "device", "pin_memory", "memory_format", "non_blocking",
 ROWS = dict(all_schemas())
 
 
+def is_tensor_operator(schema):
+    """The others are TorchScript's, on lists and numbers."""
+    return torch._C._dispatch_has_kernel(f"{schema.name}.{schema.overload_name}".rstrip("."))
+
+
 def overloads_served(name):
     """PyTorch's schemas, on tensors, of the overloads that a row stands for."""
     base, _, overload = name.partition(".")
@@ -21,8 +26,7 @@ def overloads_served(name):
     return [
         op._schema
         for op in found
-        if torch._C._dispatch_has_kernel(op.name())
-        and not any(a.is_out for a in op._schema.arguments)
+        if is_tensor_operator(op._schema) and not any(a.is_out for a in op._schema.arguments)
     ]
 
 
@@ -59,6 +63,18 @@ def test_parameters_and_defaults_are_pytorchs():
         for schema in overloads_served(name)
         for fault in disagreements(declarations, schema)
     ]
+    assert faults == []
+
+
+def test_in_place_forms_fit_the_rows_that_serve_them():
+    faults = []
+    for schema in torch._C._jit_get_all_schemas():
+        base = schema.name.removeprefix("aten::").removesuffix("_")
+        name = f"{base}.{schema.overload_name or 'default'}"
+        row = ROWS.get(name, ROWS.get(base))
+        in_place = schema.name.endswith("_") and f"{base}_" not in ROWS
+        if row and in_place and is_tensor_operator(schema):
+            faults += [f"{fault}: {schema}" for fault in disagreements(["self", *row[1:]], schema)]
     assert faults == []
 
 
