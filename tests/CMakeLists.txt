@@ -52,6 +52,7 @@ penlight_test(runtime -O0 penlight_runtime)
 penlight_test(api -O0 penlight_api_training)
 penlight_test(autodiff -O0 ${compiler})
 penlight_test(train -O0 penlight_train)
+add_subdirectory(fuzz)
 
 # The kernel tests run once for each instruction set that this CPU has.
 get_property(kernel_sets GLOBAL PROPERTY PENLIGHT_KERNEL_SETS)

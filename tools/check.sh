@@ -8,11 +8,41 @@ packaging_tests() {
   python -m pytest "${files[@]/%/.py}"
 }
 
-check_sanitizers() {
+need_sanitizers() {
   need cmake:cmake ninja:ninja-build clang++-19:clang-19 ld.lld-19:lld-19 llvm-symbolizer-19:llvm-19
   need "$(clang-19 -print-resource-dir)/include/sanitizer/asan_interface.h:libclang-rt-19-dev"
+}
+
+check_sanitizers() {
+  need_sanitizers
   build sanitize test_programs
   UBSAN_OPTIONS=print_stacktrace=1 run_ctest sanitize
+}
+
+check_threads() {
+  need_sanitizers
+  build threads api_test core_test
+  run_ctest threads --tests-regex '^(api|core)$'
+}
+
+# Each fuzzer runs for PENLIGHT_FUZZ_SECONDS. Its corpus and the files that it fails on stay in .dev/.
+check_fuzz() {
+  local name
+  need_sanitizers
+  build fuzz fuzz_model fuzz_tensors fuzz_data
+  for name in model tensors data; do
+    mkdir -p "$state/fuzz/$name"
+    ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=512 \
+      "build/fuzz/tests/fuzz/fuzz_$name" -max_total_time="${PENLIGHT_FUZZ_SECONDS:-900}" \
+      -timeout=30 -malloc_limit_mb=100000000 -artifact_prefix="$state/fuzz/$name-" \
+      "$state/fuzz/$name" tests/data
+  done
+}
+
+check_endurance() {
+  build_host fuzz_test
+  (ulimit -v 2000000 && PENLIGHT_DAMAGED_FILES=10000 timeout 1800 build/dev/tests/fuzz/fuzz_test)
+  python -m pytest tests/python --full-length -m endurance
 }
 
 check_packages() {
@@ -61,7 +91,7 @@ check_arm() {
   packaging_tests arm
 }
 
-(( $# )) ||
-  die "usage: ./dev check PART...; the parts are sanitizers, packages, options, executorch and arm"
+parts="sanitizers threads fuzz endurance packages options executorch arm"
+(( $# )) || die "usage: ./dev check PART...; the parts are $parts"
 cd "$root"
-run_parts check "sanitizers packages options executorch arm" "$@"
+run_parts check "$parts" "$@"
