@@ -31,8 +31,9 @@ class MeasurementError(Exception):
 def last_line_as_json(*command: object) -> Any:
     result = subprocess.run([str(word) for word in command], capture_output=True, text=True)
     if result.returncode != 0:
-        errors = re.findall(r"^(?:[\w.]+(?:Error|Exception)|penlight):.*", result.stderr, re.M)
-        raise MeasurementError(errors[-1][:200] if errors else f"exit status {result.returncode}")
+        errors = re.findall(r"^(?:[\w.]+(?:Error|Exception)|penlight):\s+.*", result.stderr, re.M)
+        reason = errors[-1] if errors else f"exit status {result.returncode}"
+        raise MeasurementError(" ".join(reason.split())[:200])
     return json.loads(result.stdout.splitlines()[-1])
 
 

@@ -93,6 +93,12 @@ CLI::Option* add_data_options(CLI::App& command, Options& options) {
   DataOptions& reading = options.reading;
   command.add_option("--label-column", reading.label_column,
                      "A CSV's labels, by name or by number from 1");
+  command
+      .add_option(
+          "--features", reading.features,
+          "A CSV's input columns, in order, with commas between. Default: all but the label")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_option("--decimal", reading.decimal, "A CSV's decimal mark: point or comma")
       ->check(one_of({"point", "comma"}));
   command

@@ -9,7 +9,8 @@
  * Structs    Set a `size` field to the struct's sizeof: later releases only add fields at the end.
  *            Options may be NULL, and a field left at zero has its default, unless stated.
  * Threads    Any function may be called from any thread. Calls on one module and its optimisers
- *            take turns; different modules run side by side.
+ *            take turns; different modules run side by side. A forked child may go on with a
+ *            module, unless a thread was in a call on it: that one gives PENLIGHT_INVALID_STATE.
  */
 #ifndef PENLIGHT_H_
 #define PENLIGHT_H_

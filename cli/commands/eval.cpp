@@ -23,6 +23,7 @@ int eval(const Options& options) {
   if (options.json) {
     print_json(metrics.json());
   } else {
+    print_features(table);
     print(text(metrics.samples, " samples: ", metrics.summary()));
   }
   return 0;

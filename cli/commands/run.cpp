@@ -86,6 +86,7 @@ int run(const Options& options) {
   tensors.reserve(collected.size());
   for (Collected& output : collected) tensors.push_back(output.finish());
   save_tensors(options.out, tensors);
+  if (!options.json) print_features(table);
   report(tensors, batches.samples(), options);
   return 0;
 }

@@ -108,6 +108,10 @@ DataOptions data_options(const Module& module, const Options& options) {
   return reading;
 }
 
+void print_features(const Table& table) {
+  if (!table.features.empty()) print(text("features, in order: ", table.features));
+}
+
 int64_t class_count(const Module& module, Loss loss) {
   if (loss != Loss::cross_entropy && loss != Loss::nll) return 0;
   const Shape scores = module.outputs().at(1).shape;

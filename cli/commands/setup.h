@@ -34,6 +34,9 @@ DataOptions data_options(const Module& module, const Options& options);
 Batches make_batches(const std::string& path, const Table& table, const Module& module, Loss loss,
                      const Options& options);
 
+/// A model does not know its features' names, so the user must be able to check their order.
+void print_features(const Table& table);
+
 /// How many classes the prediction scores; 0 if `loss` is not one for classes.
 int64_t class_count(const Module& module, Loss loss);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "commands/interrupts.h"
+#include "commands/log.h"
 #include "commands/metrics.h"
 #include "commands/position.h"
 #include "commands/terminal.h"
@@ -27,7 +28,7 @@ class Trainer {
     set_schedule();
     read_test_data();
     if (options.resume && exists(options.checkpoint)) resume();
-    if (!options.log.empty()) log_ = open_file(options.log, position_.step > 0 ? "a" : "w");
+    if (!options.log.empty()) log_ = open_log(options.log, position_.step);
   }
 
   /// Returns the number of the signal that stopped it, or 0.
@@ -254,10 +255,12 @@ class Trainer {
     if (options_.json) {
       Json json = with_results(record(interrupted ? "interrupted" : "finished", position_.epoch));
       if (!table_.classes.empty()) json.set("classes", table_.classes);
+      if (!table_.features.empty()) json.set("features", table_.features);
       print_json(json.set("batch_size", batch_size_.size).set("out", options_.out));
       return;
     }
     curve_.print(position_.step);
+    print_features(table_);
     if (!table_.classes.empty()) print(text("classes, from 0: ", table_.classes));
     if (metrics_) print(text("test ", metrics_->summary()));
     print(text(interrupted ? "interrupted; " : "", "wrote the weights after step ", position_.step,

@@ -26,7 +26,8 @@ double number_at(const CsvLayout& layout, const CsvRows& row, size_t column) {
   fail(layout.place(row.number(), column), ": '", cell, "' ",
        number            ? "is too large for float32"
        : is_number(cell) ? text("does not fit the file's decimal ", mark)
-                         : "is not a number");
+                         : "is not a number",
+       column == layout.label || is_number(cell) ? "" : "; --features can leave a column out");
 }
 
 void check_row(const CsvLayout& layout, const CsvRows& row) {

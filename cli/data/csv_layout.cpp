@@ -98,8 +98,8 @@ std::optional<size_t> find_label(const CsvLayout& layout, const DataOptions& opt
        "'; choose one of ", names, " with --label-column");
 }
 
-/// Every other column, but for those that a header leaves unnamed at the left: a margin, or the row
-/// numbers that pandas and R write.
+/// Those that the options name; or else every other column, but for those that a header leaves
+/// unnamed at the left: a margin, or the row numbers that pandas and R write.
 std::vector<size_t> find_features(const CsvLayout& layout, const DataOptions& options) {
   const Cells& names = layout.names;
   const bool has_header = !names.back().empty();
@@ -113,11 +113,15 @@ std::vector<size_t> find_features(const CsvLayout& layout, const DataOptions& op
     by_name.emplace(lower_case(names[column]), column);
   }
   if (features.empty()) fail("there is no column of features beside the labels");
-  if (!has_header || options.features.size() != features.size()) return features;
+  if (options.features.empty()) return features;
+  if (!has_header) {
+    if (options.features.size() == features.size()) return features;
+    fail("there is no header to find the features ", options.features, " in");
+  }
+  features.resize(options.features.size());
   for (size_t i = 0; i < features.size(); ++i) {
     const auto [found, end] = by_name.equal_range(lower_case(options.features[i]));
-    if (found == end)
-      fail("there is no column '", options.features[i], "', as in the training data");
+    if (found == end) fail("no column is named '", options.features[i], "', which is a feature");
     features[i] = found->second;
     by_name.erase(found);
   }

@@ -11,6 +11,8 @@ namespace penlight::cli {
 struct DataOptions {
   /// A CSV's label column, by name or by number from 1. Empty: a column with a usual name.
   std::string label_column;
+  /// The names of a CSV's input columns, in order. Empty: all but the label.
+  std::vector<std::string> features;
   /// A CSV's decimal mark: "point", "comma", or empty to tell it from the numbers.
   std::string decimal;
   /// The names of the classes, in order. Empty: those in the data, sorted.
@@ -19,8 +21,6 @@ struct DataOptions {
   std::vector<float> mean;
   std::vector<float> deviation;
 
-  /// The order in which a CSV's features were trained, if it is known.
-  std::vector<std::string> features;
   /// Whether the data is of no use without labels.
   bool needs_labels = true;
   /// The shape of the model's first input, to which images are resized.

@@ -1,5 +1,7 @@
 #include "api/module.h"
 
+#include <tuple>
+
 #include "api/model.h"
 
 using namespace penlight;
@@ -11,10 +13,24 @@ penlight_module::penlight_module(std::unique_ptr<runtime::Module> opened, bool c
       description(*opened),
       module(std::move(opened)) {}
 
+penlight_module::~penlight_module() {
+  // It may be half way through a change, so it is not safe to take apart.
+  if (turn.abandoned()) std::ignore = module.release();
+}
+
 namespace penlight::api {
+namespace {
+
+penlight_module& usable(penlight_module& handle) {
+  require(!handle.turn.abandoned(), ErrorCode::invalid_state, handle.file_name,
+          ": another thread was using the module when the process forked; load it again");
+  return handle;
+}
+
+}  // namespace
 
 Turn::Turn(penlight_module* handle)
-    : handle_(given(handle, "the module")),
+    : handle_(usable(given(handle, "the module"))),
       cancellations_(handle_.cancellations),
       lock_(handle_.turn) {
   require(handle_.module != nullptr, ErrorCode::invalid_state, handle_.file_name,
@@ -58,7 +74,7 @@ penlight_status penlight_module_create(penlight_model* model,
 }
 
 void penlight_module_close(penlight_module* module) {
-  if (module == nullptr) return;
+  if (module == nullptr || module->turn.abandoned()) return;
   const std::lock_guard lock(module->turn);
   module->module.reset();
   module->outputs.clear();

@@ -1,15 +1,15 @@
 // The handle of a module, and how calls take turns on it.
 #pragma once
 
-#include <mutex>
-
 #include "api/boundary.h"
 #include "api/description.h"
 #include "api/tensors.h"
+#include "api/turn_mutex.h"
 #include "runtime/module.h"
 
 struct penlight_module : penlight::api::Counted {
   penlight_module(std::unique_ptr<penlight::runtime::Module> opened, bool can_train);
+  ~penlight_module();
 
   const std::string file_name;
   const bool trains;
@@ -17,7 +17,7 @@ struct penlight_module : penlight::api::Counted {
   std::atomic<uint32_t> cancellations = 0;
 
   /// Guards all that follows.
-  std::mutex turn;
+  penlight::api::TurnMutex turn;
   /// Null once closed.
   std::unique_ptr<penlight::runtime::Module> module;
   penlight::api::OutputPool outputs;
@@ -58,7 +58,7 @@ class Turn {
  private:
   penlight_module& handle_;
   uint32_t cancellations_;
-  std::lock_guard<std::mutex> lock_;
+  std::lock_guard<TurnMutex> lock_;
 };
 
 using ModuleMaker = std::function<std::unique_ptr<runtime::Module>(

@@ -1,12 +1,12 @@
 #include "core/file.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -68,12 +68,36 @@ void sync_folder_of(const std::string& path) {
   if (folder.is_open()) fsync(folder.number());
 }
 
+/// Waits for the file's lock, and returns whether the file still has the name `path` by then.
+bool lock_at(const Descriptor& file, const std::string& path) {
+  while (flock(file.number(), LOCK_EX) != 0 && errno == EINTR) continue;
+  struct stat held = {};
+  struct stat named = {};
+  return fstat(file.number(), &held) == 0 && lstat(path.c_str(), &named) == 0 &&
+         held.st_ino == named.st_ino;
+}
+
+/// A new, locked file. Writers of one path take turns on this name, so that killed ones cannot fill
+/// the disk: a file that is here and not locked was left by one of them.
+std::unique_ptr<Descriptor> create_alone(const std::string& path) {
+  constexpr int kMostAttempts = 10000;
+  for (int attempt = 0; attempt < kMostAttempts; ++attempt) {
+    auto file = std::make_unique<Descriptor>(path, O_WRONLY | O_CREAT | O_EXCL);
+    if (file->is_open()) {
+      if (lock_at(*file, path)) return file;
+      continue;
+    }
+    check(errno == EEXIST, "create the file");
+    const Descriptor other(path, O_RDONLY | O_NONBLOCK);
+    if (other.is_open() && lock_at(other, path)) unlink(path.c_str());
+  }
+  fail(ErrorCode::io, "cannot create the file: ", path, " is in the way");
+}
+
 void replace(const std::string& path, std::span<const Buffer> parts, std::optional<mode_t> mode) {
-  static std::atomic<uint32_t> serial = 0;
-  const std::string temporary = text(path, ".", getpid(), "-", serial++, ".partial");
-  unlink(temporary.c_str());  // left by a killed process that had our id
-  const Descriptor file(temporary, O_WRONLY | O_CREAT | O_EXCL);
-  check(file.is_open(), "create the file");
+  const std::string temporary = path + ".partial";
+  const std::unique_ptr<Descriptor> created = create_alone(temporary);
+  const Descriptor& file = *created;
   try {
     if (mode) fchmod(file.number(), *mode);
     write_parts(file, parts);
@@ -115,8 +139,9 @@ Buffer map_file(int descriptor, uint64_t offset, std::optional<uint64_t> length)
   void* pages =
       mmap(nullptr, extent, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
   check(pages != MAP_FAILED, "map the file");
-  return Buffer::mapped(static_cast<std::byte*>(pages) + lead, static_cast<size_t>(size),
-          std::shared_ptr<void>(pages, [extent](void* start) { munmap(start, extent); }));
+  return Buffer::mapped(
+      static_cast<std::byte*>(pages) + lead, static_cast<size_t>(size),
+      std::shared_ptr<void>(pages, [extent](void* start) { munmap(start, extent); }));
 }
 
 void write_file(const std::string& path, std::span<const Buffer> parts) try {

@@ -89,11 +89,19 @@ void require_external_weights(const Program& program, bool has_data) {
   }
 }
 
+/// Refuses a checkpoint, none of whose names is a weight's.
+TensorFile read_weights(const File& file) {
+  TensorFile weights = read_tensors(file);
+  require(!weights.metadata.contains(kCheckpointKey), ErrorCode::invalid_file, file.name,
+          ": this is a checkpoint, not a file of weights; load it as one, then save the weights");
+  return weights;
+}
+
 }  // namespace
 
 Program read_program(const File& model, std::span<const File> data) {
   std::vector<TensorFile> tensors;
-  for (const File& file : data) tensors.push_back(read_tensors(file));
+  for (const File& file : data) tensors.push_back(read_weights(file));
   Program program = {model.name, within(model, [&] {
                        if (is_pt2(model.bytes)) return read_pt2(model.bytes);
                        if (is_pte(model.bytes)) return read_pte(model.bytes);
@@ -116,7 +124,7 @@ TensorFile read_tensors(const File& file) {
 
 std::vector<core::NamedTensor> read_state_dict(const File& file, const Program& program,
                                                const Method& method) {
-  std::vector<core::NamedTensor> tensors = read_tensors(file).tensors;
+  std::vector<core::NamedTensor> tensors = read_weights(file).tensors;
   if (!is_ptd(file.bytes)) return tensors;
   std::multimap<std::string_view, const Weight*> own;
   std::multimap<std::string_view, const Weight*> all;

@@ -31,4 +31,7 @@ TensorFile read_tensors(const File& file);
 std::vector<core::NamedTensor> read_state_dict(const File& file, const Program& program,
                                                const Method& method);
 
+/// The metadata that marks a checkpoint, and gives the version of its format.
+inline constexpr const char* kCheckpointKey = "penlight_checkpoint";
+
 }  // namespace penlight::formats

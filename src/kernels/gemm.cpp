@@ -228,6 +228,7 @@ class GemmKernel final : public Kernel {
     const float* a = static_cast<const float*>(call.operands[0]) + unit.a_offset;
     float* c = sums(call, unit.depth_share) + unit.c_offset;
     for (int64_t index = unit.depth_blocks.begin; index < unit.depth_blocks.end; ++index) {
+      if (call.cancellation.requested()) return;
       Visit visit = {.block = locate_block(unit, index), .row_share = unit.row_share};
       const bool is_last = index + 1 == unit.depth_blocks.end;
       if (is_last && gemm_.epilogue != Epilogue()) visit.finishing = finishing(call, unit);

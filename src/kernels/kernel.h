@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <memory>
 
+#include "core/cancellation.h"
 #include "core/thread_pool.h"
 
 namespace penlight::kernels {
@@ -16,6 +17,8 @@ struct Call {
   std::byte* scratch;
   /// A pool with the number of threads that the kernel was made for.
   ThreadPool& pool;
+  /// A long kernel returns early once this is requested, and its results then mean nothing.
+  Cancellation cancellation = {};
 };
 
 /// One computation with all its shapes fixed. Whatever depends on shapes alone is worked out when

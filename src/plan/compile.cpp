@@ -58,10 +58,12 @@ Plan compile(Computation computation, ThreadPool& pool, const CompileOptions& op
   // Each stage builds a graph of its own.
   auto graph = std::make_unique<Graph>();
   computation = passes::simplify(std::move(computation), options.optimize, *graph);
+  options.cancellation.check();
 
   Graph laid_out;
   computation = passes::choose_layouts(std::move(computation), options.optimize, laid_out);
   graph.reset();
+  options.cancellation.check();
   if (!options.optimize) return assemble(computation, {pool.size(), /*optimize=*/false});
 
   ConstantCache own_cache;

@@ -15,6 +15,7 @@ struct CompileOptions {
   /// For the arena, the folded constants and the plan itself. If they cannot be this small, the
   /// plan is the smallest that was found.
   size_t memory_limit = SIZE_MAX;
+  Cancellation cancellation = {};
 };
 
 /// The plan does not refer to the graph, and runs on any pool of this one's size.

@@ -18,7 +18,7 @@ void check_bounds(std::span<const int64_t> values, const graph::Bounds& bounds) 
 
 }  // namespace
 
-void Step::run(const Memory& memory, ThreadPool& pool) const {
+void Step::run(const Memory& memory, ThreadPool& pool, Cancellation cancellation) const {
   if (!kernel) {
     const auto* values = reinterpret_cast<const int64_t*>(operands[0].in(memory));
     return check_bounds({values, static_cast<size_t>(checked_count)}, bounds);
@@ -26,7 +26,7 @@ void Step::run(const Memory& memory, ThreadPool& pool) const {
   std::array<void*, kMaxOperands> pointers;
   for (size_t index = 0; index < operands.size(); ++index)
     pointers[index] = operands[index].in(memory);
-  kernel->run({pointers.data(), memory.arena + scratch_offset, pool});
+  kernel->run({pointers.data(), memory.arena + scratch_offset, pool, cancellation});
 }
 
 }  // namespace penlight::plan

@@ -52,7 +52,7 @@ struct Step {
   int64_t flops = 0;
 
   /// Allocates nothing, unless it is a check that fails: that throws.
-  void run(const Memory& memory, ThreadPool& pool) const;
+  void run(const Memory& memory, ThreadPool& pool, Cancellation cancellation = {}) const;
 };
 
 struct Output {

@@ -21,22 +21,17 @@ int64_t now_ns() {
 
 }  // namespace
 
-void Cancellation::check() const {
-  require(requests == nullptr || requests->load(std::memory_order_relaxed) == at_start,
-          ErrorCode::cancelled, "the call was cancelled");
-}
-
 Executor::Executor(int threads)
     : pool_(threads), optimize_(!debugging("unoptimized")), poison_(debugging("poison")) {}
 
 Executable Executor::compile(Recording& recording, size_t memory_limit) {
   cancellation.check();
-  Executable executable{
-      .plan = plan::compile(recording.computation, pool_, {optimize_, &constants_, memory_limit}),
-      .slots = std::vector<void*>(recording.inputs().size()),
-      .bound = recording.bound,
-      .results = recording.results,
-      .output_names = recording.output_names};
+  Executable executable{.plan = plan::compile(recording.computation, pool_,
+                                              {optimize_, &constants_, memory_limit, cancellation}),
+                        .slots = std::vector<void*>(recording.inputs().size()),
+                        .bound = recording.bound,
+                        .results = recording.results,
+                        .output_names = recording.output_names};
   for (const core::Tensor& tensor : executable.bound) executable.slots.push_back(tensor.data());
   return executable;
 }
@@ -70,11 +65,14 @@ void Executor::run(Executable& executable, Inputs inputs, Outputs outputs) {
 
 void Executor::run_steps(const plan::Plan& plan, const plan::Memory& memory) {
   const size_t count = plan.steps.size();
+  cancellation.check();
   if (profiler) times_.resize(count + 1);
   for (size_t i = 0; i < count; ++i) {
-    if (i <= plan.first_commit_step) cancellation.check();
+    // Once weights have begun to change, the call runs to its end.
+    const Cancellation heeded = i < plan.first_commit_step ? cancellation : Cancellation();
     if (profiler) times_[i] = now_ns();
-    plan.steps[i].run(memory, pool_);
+    plan.steps[i].run(memory, pool_, heeded);
+    heeded.check();
   }
   if (!profiler) return;
   times_[count] = now_ns();

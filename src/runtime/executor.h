@@ -1,25 +1,17 @@
 // Compiles recordings, and runs them in one arena on one thread pool.
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <vector>
 
+#include "core/cancellation.h"
 #include "core/thread_pool.h"
 #include "plan/constant_cache.h"
 #include "runtime/executable.h"
 #include "runtime/recording.h"
 
 namespace penlight::runtime {
-
-/// A call is cancelled once the count of requests differs from what it was when the call began.
-struct Cancellation {
-  const std::atomic<uint32_t>* requests = nullptr;
-  uint32_t at_start = 0;
-
-  void check() const;
-};
 
 using Profiler = std::function<void(const plan::Step& step, int64_t start_ns, int64_t duration_ns)>;
 

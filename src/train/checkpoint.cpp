@@ -3,6 +3,7 @@
 #include <array>
 #include <cstring>
 
+#include "formats/read.h"
 #include "train/digest.h"
 #include "train/update_rules.h"
 
@@ -184,16 +185,16 @@ TensorFile make_checkpoint(TrainingModule& module, const Optimizer* optimizer,
       Pair{static_cast<int64_t>(module.random.seed), static_cast<int64_t>(module.random.calls)});
   if (optimizer != nullptr) put_optimizer(file, *optimizer, weights);
   for (const auto& [name, tensor] : extras) file.tensors.push_back({"extras/" + name, tensor});
-  file.metadata["penlight_checkpoint"] = text(kVersion);
+  file.metadata[formats::kCheckpointKey] = text(kVersion);
   file.metadata["model"] = module.fingerprint();
   file.metadata["checksum"] = checksum(file.tensors);
   return file;
 }
 
 Checkpoint read_checkpoint(const TensorFile& file, TrainingModule& module,
-                           const Optimizer* optimizer) {
+                           const Optimizer* optimizer) try {
   const Reader reader(file);
-  const std::string version = reader.note("penlight_checkpoint");
+  const std::string version = reader.note(formats::kCheckpointKey);
   require(!version.empty(), kBadFile, "this is not a checkpoint; load plain weights as weights");
   require(version == text(kVersion), ErrorCode::unsupported, "the checkpoint has format version ",
           version, "; this Penlight reads version ", kVersion, ", so it needs a newer one");
@@ -216,6 +217,10 @@ Checkpoint read_checkpoint(const TensorFile& file, TrainingModule& module,
     checkpoint.extras.push_back({name.substr(kPrefix.size()), tensor.clone()});
   }
   return checkpoint;
+} catch (const Failure& failure) {
+  // The checks of shapes and settings cannot know that these came from a file.
+  if (failure.code() != ErrorCode::invalid_argument) throw;
+  fail(kBadFile, failure.what());
 }
 
 void restore(Checkpoint checkpoint, TrainingModule& module, Optimizer* optimizer) noexcept {

@@ -15,6 +15,7 @@ add_executable(fuzz_test replay_test.cpp)
 target_link_libraries(fuzz_test PRIVATE fuzz_targets)
 penlight_optimize(fuzz_targets -O0)
 penlight_optimize(fuzz_test -O0)
+add_dependencies(test_programs fuzz_test)
 add_test(NAME fuzz COMMAND fuzz_test)
 
 if(CMAKE_CXX_FLAGS MATCHES "fuzzer-no-link")

@@ -4,7 +4,7 @@ using namespace penlight;
 using namespace penlight::api;
 
 penlight_optimizer::~penlight_optimizer() {
-  if (optimizer == nullptr) return;
+  if (optimizer == nullptr || module->turn.abandoned()) return;
   const std::lock_guard lock(module->turn);
   if (!module->module) return;
   static_cast<train::TrainingModule&>(*module->module).remove_optimizer(*optimizer);

@@ -27,6 +27,7 @@ class MethodReader {
 
   void read() {
     read_inputs(module_["signature"]["input_specs"].items());
+    name_batch_axis();
     weights_.add_rest();
     graph_reader_.read_nodes(graph_);
     read_outputs(module_["signature"]["output_specs"].items());
@@ -76,6 +77,17 @@ class MethodReader {
       } else {
         const Variable variable = graph_reader_.define(inputs[i]);
         read_weight(spec).variables.push_back(variable);
+      }
+    }
+  }
+
+  /// The file calls sizes "s31" and the like, whatever the user named them.
+  void name_batch_axis() {
+    if (method_.inputs.empty() || method_.inputs[0].dimensions.empty()) return;
+    const std::string batch = method_.inputs[0].dimensions[0].symbol;
+    for (Input& input : method_.inputs) {
+      for (Dimension& dimension : input.dimensions) {
+        if (!batch.empty() && dimension.symbol == batch) dimension.symbol = "batch";
       }
     }
   }

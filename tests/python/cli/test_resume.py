@@ -1,0 +1,115 @@
+"""A run that is stopped, at any moment, loses nothing."""
+
+import json
+import random
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from api.models import batch_for, noisy
+
+from cli.command import attempt, error, output, report, words
+
+RUN = {
+    "data": "data.npz",
+    "batch_size": 8,
+    "optimizer": "adamw",
+    "schedule": "cosine",
+    "threads": 2,
+    "epochs": 4,
+}
+FILES = {"out": "out", "log": "log", "checkpoint": "checkpoint", "resume": True}
+
+
+@pytest.fixture(autouse=True)
+def images(in_an_empty_folder):
+    """Seven batches."""
+    np.savez("data.npz", *batch_for(noisy(), 52))
+
+
+def logged_steps(path="log"):
+    """But for a line that is being written."""
+    lines = Path(path).read_text().split("\n")[:-1] if Path(path).exists() else []
+    return [(r["step"], r["loss"]) for r in map(json.loads, lines) if r["event"] == "step"]
+
+
+def assert_ends_as_an_unbroken_run(**options):
+    output("train", noisy().path, **RUN | options, **FILES)
+    output("train", noisy().path, **RUN | options, out="unbroken", log="unbroken.log")
+    assert Path("out").read_bytes() == Path("unbroken").read_bytes()
+    assert logged_steps() == logged_steps("unbroken.log")
+
+
+def start_and_let_step(**options):
+    """Returns once the run has written to its log."""
+    log = Path("log")
+    log.touch()
+    size = log.stat().st_size
+    command = words("train", noisy().path, **RUN | options, **FILES, json=True)
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+    while log.stat().st_size <= size and process.poll() is None:
+        time.sleep(0.0002)
+    return process
+
+
+@pytest.mark.endurance
+def test_kills_at_random_moments_change_nothing(length):
+    kills, epochs = length((10, 150), (200, 3000))
+    moments = random.Random(0)
+    for _ in range(kills):
+        with start_and_let_step(epochs=epochs, checkpoint_every=2) as process:
+            time.sleep(moments.uniform(0, 0.003))
+            process.kill()
+        # A machine that is busy enough can let the run finish first.
+        assert process.returncode in (-signal.SIGKILL, 0)
+    assert_ends_as_an_unbroken_run(epochs=epochs)
+    assert not list(Path().glob("*partial*"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_and_exits(number):
+    with start_and_let_step(epochs=10**6, schedule="constant") as process:
+        process.send_signal(number)
+        result = json.load(process.stdout)
+    assert process.returncode == 128 + number
+    assert (result["event"], result["step"]) == ("interrupted", logged_steps()[-1][0])
+    assert report("eval", noisy().path, data="data.npz", weights="out")["samples"] == 52
+    assert_ends_as_an_unbroken_run(epochs=result["epoch"] + 2, schedule="constant")
+
+
+def test_a_full_disk_stops_the_run_and_keeps_the_last_checkpoint():
+    options = {"schedule": "constant"}
+    output("train", noisy().path, **RUN | options | {"epochs": 1}, **FILES)
+    before = {path: path.read_bytes() for path in map(Path, ["out", "checkpoint"])}
+    result = attempt(
+        words("train", noisy().path, **RUN | options, **FILES),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)),
+    )
+    assert result.returncode == 1
+    assert "checkpoint: cannot write" in result.stderr
+    assert {path: path.read_bytes() for path in before} == before
+    assert_ends_as_an_unbroken_run(**options)
+
+
+@pytest.mark.parametrize(
+    ("status", "change", "message"),
+    [
+        (1, {"batch_size": 4}, "--batch-size 8"),
+        (1, {"seed": 1}, "--seed 0"),
+        (1, {"epochs": 9}, "over 4 epochs"),
+        (1, {"optimizer": "sgd"}, "saved with"),
+        (1, {"trainable": "5.*"}, "trainable"),
+        (2, {"resume": None}, "give --resume"),
+    ],
+    ids=str,
+)
+def test_a_run_cannot_go_on_as_another(status, change, message):
+    output("train", noisy().path, **RUN, **FILES)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    options = {name: value for name, value in (RUN | FILES | change).items() if value is not None}
+    assert message in error(status, "train", noisy().path, **options)
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
