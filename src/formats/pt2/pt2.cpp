@@ -85,9 +85,12 @@ class MethodReader {
   void name_batch_axis() {
     if (method_.inputs.empty() || method_.inputs[0].dimensions.empty()) return;
     const std::string batch = method_.inputs[0].dimensions[0].symbol;
+    if (batch.empty() || batch.find_first_of("* ") != std::string::npos) return;
     for (Input& input : method_.inputs) {
       for (Dimension& dimension : input.dimensions) {
-        if (!batch.empty() && dimension.symbol == batch) dimension.symbol = "batch";
+        // Also in a size such as "2*s31 + 1".
+        const size_t at = (dimension.symbol + " ").find(batch + " ");
+        if (at != std::string::npos) dimension.symbol.replace(at, batch.size(), "batch");
       }
     }
   }
