@@ -12,7 +12,7 @@ namespace {
 /// A value has left the caches once this many bytes have been written after it.
 constexpr size_t kCacheBytes = size_t{8} << 20;
 /// Smaller values are not worth a step to restore.
-constexpr size_t kSmallBytes = size_t{8} << 10;
+constexpr size_t kNegligibleBytes = size_t{8} << 10;
 /// Arithmetic that takes as long as moving a byte.
 constexpr double kFlopsPerByte = 16;
 /// Limits on the tasks for each one of the original, and on the nesting of repeats.
@@ -63,7 +63,7 @@ class Rehearsal {
                     static_cast<size_t>(access.size()) * element_size(access.dtype));
   }
   bool in_arena(BufferId buffer) const { return source_.buffers[buffer].in_arena(); }
-  bool is_small(BufferId buffer) const { return bytes_of(buffer) <= kSmallBytes; }
+  bool is_small(BufferId buffer) const { return bytes_of(buffer) <= kNegligibleBytes; }
   bool is_kept_until(BufferId buffer, size_t task) const {
     if (!in_arena(buffer)) return true;
     return copies_[buffer] && (is_small(buffer) || lifetimes_[buffer].is_used_from(task));
