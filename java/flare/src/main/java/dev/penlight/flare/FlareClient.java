@@ -1,0 +1,295 @@
+package dev.penlight.flare;
+
+import dev.penlight.EValue;
+import dev.penlight.Tensor;
+import dev.penlight.training.Optimizer;
+import java.io.IOException;
+import java.net.ProtocolException;
+import java.net.URI;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.Base64;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.Function;
+import javax.net.ssl.SSLSocketFactory;
+import org.json.JSONArray;
+import org.json.JSONException;
+import org.json.JSONObject;
+
+/**
+ * A device in one of FLARE's ExecuTorch jobs. In each task it gets the global model, trains that on
+ * the device's data, and reports what training added to the parameters.
+ *
+ * <pre>{@code
+ * FlareClient client = FlareClient.builder("https://flare.example.org", "xor", deviceId).build();
+ * int tasks = client.run(batches);
+ * }</pre>
+ */
+public final class FlareClient {
+  private static final long FIRST_WAIT_MILLIS = 1000;
+
+  private final Cancellation cancellation = new Cancellation();
+  private final Server server;
+  private final Trainer trainer;
+  private final String jobName;
+  private final long maxWaitMillis;
+  private final long patienceMillis;
+
+  private FlareClient(Builder options) {
+    server =
+        new Server(options.url, options.deviceId, options.tls, options.maxReplyBytes, cancellation);
+    trainer = new Trainer(options, cancellation);
+    jobName = options.jobName;
+    maxWaitMillis = options.maxWaitMillis;
+    patienceMillis = options.patienceMillis;
+  }
+
+  /**
+   * Begins a client's options.
+   *
+   * @param url that of FLARE's routing proxy
+   * @param deviceId printable ASCII that no other device has, such as a random UUID
+   */
+  public static Builder builder(String url, String jobName, String deviceId) {
+    return new Builder(url, jobName, deviceId);
+  }
+
+  /**
+   * Waits for the job, and does tasks until it ends. Call it from one background thread.
+   *
+   * @param batches the model's inputs for each step, read anew in every epoch
+   * @return the number of updates that the server accepted
+   * @throws IOException if the server stays away or has no such job for longer than {@link
+   *     Builder#patience}, has an untrusted certificate, refuses a request, or breaks the protocol
+   * @throws java.util.concurrent.CancellationException after {@link #cancel}
+   */
+  public int run(Iterable<EValue[]> batches) throws IOException {
+    Objects.requireNonNull(batches, "the batches");
+    try {
+      JSONObject methods = new JSONObject().put("methods", new JSONArray().put("edge"));
+      JSONObject request = new JSONObject().put("job_name", jobName).put("capabilities", methods);
+      JSONObject job = exchange("job", request.toString());
+      return job != null ? doTasks(job.getString("job_id"), Trainer.settingsOf(job), batches) : 0;
+    } catch (JSONException failure) {
+      throw new ProtocolException("the server's reply is incomplete: " + failure.getMessage());
+    }
+  }
+
+  /** Ends {@link #run}, now or when it is called, whether it waits, transfers or trains. */
+  public void cancel() {
+    cancellation.cancel();
+  }
+
+  private int doTasks(String jobId, JSONObject settings, Iterable<EValue[]> batches)
+      throws IOException {
+    // The cookie tells the server which model an update is for, and which task was done last.
+    JSONObject request = new JSONObject().put("job_id", jobId);
+    for (int accepted = 0; ; accepted++) {
+      JSONObject task = exchange("task", request.toString());
+      if (task == null) {
+        return accepted;
+      }
+      request.put("cookie", task.opt("cookie"));
+      Update update = trainer.train(modelOf(task), settings, batches);
+      if (exchange("result", report(jobId, task, update)) == null) {
+        return accepted;
+      }
+    }
+  }
+
+  private static byte[] modelOf(JSONObject task) throws ProtocolException {
+    JSONObject data = task.getJSONObject("task_data");
+    JSONObject meta = data.getJSONObject("meta");
+    String found =
+        task.getString("task_name")
+            + ", "
+            + meta.optString("model_buffer_type")
+            + ", "
+            + meta.optString("model_buffer_encoding");
+    if (!found.equals("train, executorch, base64")) {
+      throw new ProtocolException(
+          "expected a task of [train, executorch, base64], but got [" + found + "]");
+    }
+    try {
+      return Base64.getDecoder().decode(data.getString("data"));
+    } catch (IllegalArgumentException failure) {
+      throw new ProtocolException("the task's model is not base64");
+    }
+  }
+
+  private static String report(String jobId, JSONObject task, Update update) {
+    JSONObject head =
+        new JSONObject()
+            .put("job_id", jobId)
+            .put("task_id", task.getString("task_id"))
+            .put("task_name", task.getString("task_name"))
+            .put("status", "OK")
+            .put("cookie", task.opt("cookie"));
+    StringBuilder json = new StringBuilder(head.toString());
+    json.setLength(json.length() - 1); // reopens the object
+    json.append(",\"result\":{\"kind\":\"et_tensor_diff\",\"meta\":");
+    json.append(task.getJSONObject("task_data").getJSONObject("meta")).append(",\"data\":");
+    update.appendJson(json);
+    return json.append("}}").toString();
+  }
+
+  /**
+   * Asks until the answer is OK, or gives null if the job has ended. Each try sends the same bytes:
+   * an update with fresh noise would give more away.
+   */
+  private JSONObject exchange(String endpoint, String request) throws IOException {
+    byte[] body = request.getBytes(StandardCharsets.UTF_8);
+    long lastServed = System.nanoTime();
+    for (long backoff = FIRST_WAIT_MILLIS; ; backoff = Math.min(2 * backoff, maxWaitMillis)) {
+      // Devices that lost the server together must not come back together.
+      long wait = backoff / 2 + ThreadLocalRandom.current().nextLong(backoff / 2 + 1);
+      try {
+        JSONObject reply = server.post(endpoint, body);
+        String status = reply.getString("status");
+        if (status.equals("OK")) {
+          return reply;
+        } else if (status.equals("DONE") || (status.equals("NO_JOB") && !endpoint.equals("job"))) {
+          return null;
+        } else if (!status.equals("RETRY")
+            && !status.equals("NO_TASK")
+            && !status.equals("NO_JOB")) {
+          throw new ProtocolException(
+              "the server answered /"
+                  + endpoint
+                  + " with "
+                  + status
+                  + " "
+                  + reply.optString("message"));
+        }
+        // A running job says how long to wait. The proxy does not, when it cannot reach the job.
+        int seconds = reply.optInt("retry_wait");
+        wait = seconds > 0 ? 1000L * seconds : wait;
+        if (endpoint.equals("job") || (seconds <= 0 && !status.equals("NO_TASK"))) {
+          throw new IOException("the server still answers " + status + " for the job " + jobName);
+        }
+        lastServed = System.nanoTime();
+      } catch (IOException failure) {
+        if (!Server.mayPass(failure) || (System.nanoTime() - lastServed) / 1e6 >= patienceMillis) {
+          throw failure;
+        }
+      }
+      cancellation.sleep(Math.min(wait, maxWaitMillis));
+    }
+  }
+
+  /** The options of a client. */
+  public static final class Builder {
+    private final String url;
+    private final String jobName;
+    private final String deviceId;
+    private boolean allowCleartext;
+    private SSLSocketFactory tls;
+    private int maxReplyBytes = 32 << 20;
+    private long maxWaitMillis = Duration.ofMinutes(5).toMillis();
+    private long patienceMillis = Duration.ofMinutes(10).toMillis();
+    Function<Map<String, Tensor>, Optimizer> optimizer;
+    int threads;
+    long memoryBudget;
+    double maxNorm;
+    double noiseMultiplier;
+
+    private Builder(String url, String jobName, String deviceId) {
+      this.url = Objects.requireNonNull(url, "the URL");
+      this.jobName = Objects.requireNonNull(jobName, "the job's name");
+      this.deviceId = deviceId;
+      require(deviceId.matches("[!-~]+"), "the device's ID must be printable ASCII", deviceId);
+    }
+
+    /** Allows an http URL, where anyone on the way can read updates and replace the model. */
+    public Builder allowCleartext(boolean allow) {
+      allowCleartext = allow;
+      return this;
+    }
+
+    /** For a private certificate authority, or a client certificate. By default, the system's. */
+    public Builder sslSocketFactory(SSLSocketFactory factory) {
+      tls = Objects.requireNonNull(factory, "the factory");
+      return this;
+    }
+
+    /** By default, 32 MiB. A task is a third larger than its model. */
+    public Builder maxReplyBytes(int bytes) {
+      require(bytes > 0, "the size of a reply must be positive", bytes);
+      maxReplyBytes = bytes;
+      return this;
+    }
+
+    /** The longest wait between tries, whatever the server asks for; by default, 5 minutes. */
+    public Builder maxWait(Duration wait) {
+      require(wait.toMillis() > 0, "the wait must be a millisecond or more", wait);
+      maxWaitMillis = wait.toMillis();
+      return this;
+    }
+
+    /** How long to try while the server is away or has no such job; by default, 10 minutes. */
+    public Builder patience(Duration patience) {
+      require(!patience.isNegative(), "the patience must not be negative", patience);
+      patienceMillis = patience.toMillis();
+      return this;
+    }
+
+    /**
+     * Makes each task's optimiser from the model's parameters; it serves all the task's epochs. By
+     * default it is SGD with the job's settings.
+     */
+    public Builder optimizer(Function<Map<String, Tensor>, Optimizer> factory) {
+      optimizer = Objects.requireNonNull(factory, "the factory");
+      return this;
+    }
+
+    /** As {@link dev.penlight.Module.Builder#threads}. */
+    public Builder threads(int count) {
+      require(count >= 0, "the number of threads must not be negative", count);
+      threads = count;
+      return this;
+    }
+
+    /** As {@link dev.penlight.Module.Builder#memoryBudget}. */
+    public Builder memoryBudget(long bytes) {
+      require(bytes >= 0, "the memory budget must not be negative", bytes);
+      memoryBudget = bytes;
+      return this;
+    }
+
+    /**
+     * Scales each update down to an L2 norm of {@code maxNorm}, then adds Gaussian noise with a
+     * deviation of {@code noiseMultiplier * maxNorm} to every element, from a secure random source.
+     * The client keeps no account of privacy over several tasks.
+     */
+    public Builder clipAndAddNoise(double maxNorm, double noiseMultiplier) {
+      require(maxNorm > 0 && Double.isFinite(maxNorm), "the norm must be positive", maxNorm);
+      require(
+          noiseMultiplier >= 0 && Double.isFinite(noiseMultiplier),
+          "the noise must not be negative",
+          noiseMultiplier);
+      this.maxNorm = maxNorm;
+      this.noiseMultiplier = noiseMultiplier;
+      return this;
+    }
+
+    public FlareClient build() {
+      URI parsed = URI.create(url);
+      boolean allowed =
+          "https".equals(parsed.getScheme())
+              || (allowCleartext && "http".equals(parsed.getScheme()));
+      require(
+          allowed && parsed.getHost() != null,
+          "the URL must be https, or http with allowCleartext",
+          url);
+      return new FlareClient(this);
+    }
+
+    private static void require(boolean condition, String rule, Object value) {
+      if (!condition) {
+        throw new IllegalArgumentException(rule + ", but is " + value);
+      }
+    }
+  }
+}

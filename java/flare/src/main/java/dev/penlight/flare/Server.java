@@ -1,0 +1,103 @@
+package dev.penlight.flare;
+
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.net.HttpURLConnection;
+import java.net.ProtocolException;
+import java.net.URI;
+import java.security.cert.CertificateException;
+import javax.net.ssl.HttpsURLConnection;
+import javax.net.ssl.SSLPeerUnverifiedException;
+import javax.net.ssl.SSLSocketFactory;
+import org.json.JSONException;
+import org.json.JSONObject;
+
+/** FLARE's routing proxy: JSON over HTTP. */
+final class Server {
+  private static final int CONNECT_TIMEOUT_MILLIS = 30_000;
+  private static final int READ_TIMEOUT_MILLIS = 120_000;
+  private static final int TOO_MANY_REQUESTS = 429;
+
+  private final String url;
+  private final String deviceId;
+  private final SSLSocketFactory tls;
+  private final int maxReplyBytes;
+  private final Cancellation cancellation;
+
+  Server(
+      String url,
+      String deviceId,
+      SSLSocketFactory tls,
+      int maxReplyBytes,
+      Cancellation cancellation) {
+    this.url = url.endsWith("/") ? url : url + "/";
+    this.deviceId = deviceId;
+    this.tls = tls;
+    this.maxReplyBytes = maxReplyBytes;
+    this.cancellation = cancellation;
+  }
+
+  /** Whether the same request may succeed later. */
+  static boolean mayPass(IOException failure) {
+    return !(failure instanceof ProtocolException
+        || failure instanceof SSLPeerUnverifiedException
+        || failure.getCause() instanceof CertificateException);
+  }
+
+  JSONObject post(String endpoint, byte[] body) throws IOException {
+    HttpURLConnection connection =
+        (HttpURLConnection) URI.create(url + endpoint).toURL().openConnection();
+    if (tls != null && connection instanceof HttpsURLConnection) {
+      ((HttpsURLConnection) connection).setSSLSocketFactory(tls);
+    }
+    connection.setConnectTimeout(CONNECT_TIMEOUT_MILLIS);
+    connection.setReadTimeout(READ_TIMEOUT_MILLIS);
+    connection.setInstanceFollowRedirects(false);
+    connection.setRequestProperty("Content-Type", "application/json");
+    connection.setRequestProperty("X-Flare-Device-ID", deviceId);
+    connection.setDoOutput(true);
+    connection.setFixedLengthStreamingMode(body.length);
+    cancellation.abortWith(connection::disconnect);
+    try {
+      connection.connect();
+      cancellation.check();
+      try (OutputStream request = connection.getOutputStream()) {
+        request.write(body);
+      }
+      return reply(connection, endpoint);
+    } catch (JSONException failure) {
+      throw new ProtocolException("the reply to /" + endpoint + " is not a JSON object");
+    } finally {
+      connection.disconnect();
+      // Disconnecting from another thread shows here as any kind of failure.
+      cancellation.check();
+    }
+  }
+
+  private JSONObject reply(HttpURLConnection connection, String endpoint) throws IOException {
+    int code = connection.getResponseCode();
+    if (code != HttpURLConnection.HTTP_OK) {
+      String message = "the server answered /" + endpoint + " with HTTP status " + code;
+      boolean busy = code >= HttpURLConnection.HTTP_INTERNAL_ERROR || code == TOO_MANY_REQUESTS;
+      throw busy ? new IOException(message) : new ProtocolException(message);
+    }
+    ByteArrayOutputStream text = new ByteArrayOutputStream();
+    byte[] block = new byte[16384];
+    try (InputStream stream = connection.getInputStream()) {
+      for (int count; (count = stream.read(block)) >= 0; ) {
+        cancellation.check();
+        if (count > maxReplyBytes - text.size()) {
+          throw new ProtocolException(
+              "the reply to /" + endpoint + " is longer than " + maxReplyBytes + " bytes");
+        }
+        text.write(block, 0, count);
+      }
+    }
+    if (text.size() < connection.getContentLengthLong()) {
+      throw new IOException("the reply to /" + endpoint + " was cut short");
+    }
+    return new JSONObject(text.toString("UTF-8"));
+  }
+}
