@@ -1,0 +1,74 @@
+"""Frozen weights of 8 and 4 bits."""
+
+import copy
+
+import penlight
+import pytest
+import torch
+from penlight.exporting import quantization, round_frozen_weights
+from torch import nn
+from transformers.pytorch_utils import Conv1D
+
+from .helpers import Net, assert_close
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def test_codes_are_signed_fields_with_the_lowest_bits_first():
+    row = torch.tensor([[-8.0, -1, 0, 1, 2, 3, 4, 7] * 4 + [0] * 32]) / 4
+    codes, scales = quantization.encode(row, 4)
+    assert codes.tolist() == [[0x743210F8] * 4 + [0] * 4]
+    assert scales.tolist() == [[0.25, 0]]
+    assert torch.equal(quantization.dequantize(codes, scales, 4), row)
+
+
+@pytest.mark.parametrize(("bits", "bound"), [(8, 0.006), (4, 0.085)])
+def test_rounding_is_as_fine_as_the_width_allows(bits, bound):
+    matrix = torch.randn(64, 256)
+    error = quantization.dequantize(*quantization.encode(matrix, bits), bits) - matrix
+    assert error.norm() < bound * matrix.norm()
+
+
+@pytest.mark.parametrize("quantize", ["int8", "int4"])
+def test_adapter_gradients_are_those_of_the_rounded_model(path, quantize):
+    def forward(net, words):
+        x = net.words(words)
+        x = net.first(x) + net.adapters[0](x)
+        x = net.filter(x.mT).mT.contiguous()
+        return net.head(net.second(x) + net.adapters[1](x))
+
+    layers = {"words": nn.Embedding(50, 64), "first": nn.Linear(64, 40), "second": Conv1D(64, 33)}
+    model = Net(forward, **layers, filter=nn.Conv1d(40, 33, 3), head=nn.Linear(64, 50))
+    model.head.weight = model.words.weight
+    model.requires_grad_(False)
+    model.adapters = nn.ModuleList(
+        nn.Sequential(nn.Linear(a, 4), nn.Linear(4, b)) for a, b in [(64, 40), (33, 64)]
+    )
+    words, target = torch.randint(50, (3, 6)), torch.randn(3, 4, 50)
+    state = copy.deepcopy(model.state_dict())
+
+    penlight.export(model, words[:2], path, quantize=quantize)
+
+    torch.testing.assert_close(model.state_dict(), state, rtol=0, atol=0)
+    assert type(model.first) is nn.Linear
+    round_frozen_weights(model, quantize)
+    assert not any(torch.equal(layer.weight, state[f"{k}.weight"]) for k, layer in layers.items())
+    loss = nn.functional.mse_loss(model(words), target)
+    loss.backward()
+    module = penlight.TrainingModule.load(path, loss="mse")
+    assert_close(module.forward_backward(words, target)[0], loss)
+    for name, parameter in model.adapters.named_parameters("adapters"):
+        assert_close(module.named_gradients()[name].numpy(), parameter.grad)
+
+
+@pytest.mark.parametrize(("quantize", "bits"), [("int8", 8.5), ("int4", 4.5)])
+def test_a_tied_weight_is_stored_once_at_its_width(path, quantize, bits):
+    model = nn.Sequential(nn.Embedding(2000, 256), nn.Linear(256, 2000, bias=False))
+    model[1].weight = model[0].weight.requires_grad_(False)
+    penlight.export(model, torch.arange(3), path, quantize=quantize)
+    assert 0 < path.stat().st_size - 2000 * 256 * bits / 8 < 20_000
+
+
+def test_a_model_with_nothing_frozen_is_refused(path):
+    with pytest.raises(penlight.ArgumentError, match="nothing to quantize"):
+        penlight.export(nn.Linear(64, 64), torch.zeros(2, 64), path, quantize="int4")
