@@ -1,7 +1,9 @@
 # Configures and builds CMake presets, each in build/PRESET.
 
 need_compiler() {
-  need "${CXX:-c++}:g++" cmake:cmake ninja:ninja-build
+  # pip would call the same compiler by another name, and miss ccache's objects.
+  export CXX=${CXX:-c++}
+  need "$CXX:g++" cmake:cmake ninja:ninja-build
 }
 
 # is_configured FOLDER [-DOPTION=VALUE...]
