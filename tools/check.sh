@@ -87,7 +87,7 @@ check_arm() {
   run_ctest linux-armv7 --tests-regex '^(core|formats)$'
   exclusively once android-jni arm64 \
     unpack_packages "$state/android-jni" arm64 android-libnativehelper-dev
-  maven --quiet -DskipTests package
+  maven --quiet --projects core test-compile
   packaging_tests arm
 }
 

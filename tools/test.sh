@@ -13,7 +13,7 @@ test_python() {
 
 test_java() {
   build_jni
-  maven verify
+  maven test
 }
 
 cd "$root"

@@ -107,19 +107,13 @@ def test_it_trains_on_16_kb_pages_beside_an_apps_shared_libcxx(convolutional_mod
         assert (failure.returncode, failure.stdout[:10]) == (1, "absent.pt2")
 
 
-def test_java_trains_on_an_aarch64_jvm(tmp_path):
-    jar = ROOT / "java/target/penlight.jar"
-    run("javac", "-cp", jar, "-d", tmp_path, Path(__file__).with_name("Xor.java"))
+def test_java_trains_on_an_aarch64_jvm():
+    """The program throws unless it learns XOR from a .pte, a .pte with its .ptd, and a .pt2."""
     java = SYSROOT / "usr/lib/jvm/java-17-openjdk-arm64/bin/java"
     options = ["-Xcheck:jni", "-XX:TieredStopAtLevel=1", f"-Dpenlight.library={LIBRARY}"]
-    model = ROOT / "tests/data/formats/executorch/xor.pte"
-    output = run(
-        *QEMU, "-cpu", "cortex-a53", java, *options, "-cp", f"{jar}:{tmp_path}", "Xor", model
-    )
-    assert "WARNING" not in output
-    processor, loss = output.splitlines()[-1].split()
-    assert processor == "aarch64"
-    assert float(loss) < 0.01
+    classes = "java/core/target/classes:java/core/target/test-classes"
+    program = ["-cp", classes, "dev.penlight.training.Xor", "tests/data"]
+    assert "WARNING" not in run(*QEMU, "-cpu", "cortex-a53", java, *options, *program, cwd=ROOT)
 
 
 def test_it_trains_on_armv7(convolutional_model, tmp_path):
