@@ -48,7 +48,7 @@ def export(name: str, folder: Path) -> None:
 def pytorch_step(name: str, mode: str) -> Step:
     model, batch = workloads.build(name)
     if mode != "eager" and batch[0].dim() == 4:
-        model = model.to(memory_format=torch.channels_last)
+        model = model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
         batch = (batch[0].contiguous(memory_format=torch.channels_last), *batch[1:])
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.SGD(trainable, workloads.LEARNING_RATE, workloads.MOMENTUM, fused=True)

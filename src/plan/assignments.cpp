@@ -30,7 +30,7 @@ bool clobbers_own_read(const Schedule& schedule, const Task& task, const Access&
 }  // namespace
 
 AssignmentCopies place_assignments(const Computation& computation,
-                                              std::vector<BufferUse>& buffers) {
+                                   std::vector<BufferUse>& buffers) {
   AssignmentCopies copies;
   for (const auto& [slot, value, deferred] : computation.assignments) {
     const size_t id = base_of(value).id();

@@ -20,7 +20,7 @@ using AssignmentCopies = std::multimap<size_t, AssignmentCopy>;
 /// Gives a value its slot as its only memory where it can. Returns the stores that the other
 /// assignments need, and adds a buffer for each.
 AssignmentCopies place_assignments(const graph::Computation& computation,
-                                              std::vector<BufferUse>& buffers);
+                                   std::vector<BufferUse>& buffers);
 
 /// Where a task would write a slot whose old contents are still to be read, sends the value to the
 /// arena, and copies it from there at the very end.

@@ -104,7 +104,8 @@ def _frozen_weights(model: nn.Module) -> list[_Frozen]:
     found = [frozen for frozen in found if frozen.matrix().shape[1] >= _GROUP]
     if not found:
         raise ArgumentError(
-            f"there is nothing to quantize: no linear, embedding or convolution weight with {_GROUP}"
+            "there is nothing to quantize: no linear, embedding or convolution weight with "
+            f"{_GROUP}"
             " or more inputs is frozen; freeze some with requires_grad_(False)"
         )
     return found
