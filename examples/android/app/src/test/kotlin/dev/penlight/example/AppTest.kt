@@ -1,0 +1,93 @@
+package dev.penlight.example
+
+import androidx.work.ListenableWorker.Result
+import androidx.work.WorkerParameters
+import org.junit.Assert.assertArrayEquals
+import org.junit.Assert.assertEquals
+import org.junit.Assert.assertFalse
+import org.junit.Assert.assertThrows
+import org.junit.Assert.assertTrue
+import org.junit.Before
+import org.junit.Test
+import org.junit.runner.RunWith
+import org.robolectric.Robolectric
+import org.robolectric.RobolectricTestRunner
+import org.robolectric.RuntimeEnvironment
+import org.robolectric.annotation.Config
+
+@RunWith(RobolectricTestRunner::class)
+@Config(sdk = [26])
+class AppTest {
+  private val context = RuntimeEnvironment.getApplication()
+  private val notes =
+      listOf(
+          Note("Order eggs and milk for the café", Folder.WORK),
+          Note("Budget meeting with the kids", Folder.HOME),
+          Note("Garden gloves", Folder.SHOPPING),
+      )
+
+  @Before fun fileNotes() = notes.forEach(Notes(context)::add)
+
+  /** The worker reads none of its parameters. */
+  private fun worker(): TrainingWorker {
+    val constructor = WorkerParameters::class.java.constructors.single()
+    val blanks =
+        constructor.parameterTypes.map {
+          if (it.isPrimitive) 0 else if (it == Collection::class.java) emptyList<String>() else null
+        }
+    return TrainingWorker(
+        context,
+        constructor.newInstance(*blanks.toTypedArray()) as WorkerParameters,
+    )
+  }
+
+  private fun suggestions() =
+      Classifier(context).use { notes.map { note -> it.suggest(note.text) } }
+
+  @Test
+  fun workerTeachesTheUsersOwnHabits() {
+    assertEquals(listOf(Folder.SHOPPING, Folder.WORK, Folder.HOME), suggestions())
+    assertEquals(Result.success(), worker().doWork())
+    assertEquals(notes.map { it.folder }, suggestions())
+  }
+
+  @Test
+  fun workWaitsForTheCharger() {
+    assertTrue(TrainingWorker.request().workSpec.constraints.requiresCharging())
+  }
+
+  @Test
+  fun stoppedWorkerPublishesNothing() {
+    val worker = worker().apply { stop(0) }
+    assertEquals(Result.retry(), worker.doWork())
+    assertFalse(context.personalWeights.exists())
+  }
+
+  @Test
+  fun runThatIsStoppedAndKilledEndsWithTheSameBits() {
+    assertTrue(Personalizer(context).train { false })
+    val unbroken = context.personalWeights.readBytes()
+    context.personalWeights.delete()
+
+    var step = 0
+    assertFalse(Personalizer(context).train { step++ == 40 })
+    Notes(context).add(Note("Filed meanwhile", Folder.HOME))
+    step = 40
+    assertThrows(IllegalStateException::class.java) {
+      Personalizer(context).train { step++ == 110 && error("killed") }
+    }
+    var remaining = 0
+    assertTrue(Personalizer(context).train { ++remaining < 0 })
+    assertEquals(100, remaining)
+    assertArrayEquals(unbroken, context.personalWeights.readBytes())
+  }
+
+  @Test
+  fun activitySuggestsAsTheUserTypes() {
+    Robolectric.buildActivity(MainActivity::class.java).use {
+      val activity = it.setup().get()
+      activity.editor.setText("Buy bread")
+      assertEquals("Suggested: SHOPPING", "${activity.suggestion.text}")
+    }
+  }
+}

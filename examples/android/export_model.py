@@ -1,0 +1,44 @@
+"""Writes the model that the app ships: it sorts notes into folders by a few common words."""
+
+import zlib
+from pathlib import Path
+
+import torch
+import torch.nn.functional as F
+from torch import nn
+
+BUCKETS = 1024
+WORDS_BY_FOLDER = [
+    "meeting report deadline client slides budget",
+    "laundry dinner garden plumber kids vacuum",
+    "buy milk bread order shoes eggs",
+]
+
+
+def features(text: str) -> torch.Tensor:
+    """A bag of hashed words, as in Classifier.kt."""
+    bag = torch.zeros(BUCKETS)
+    bag[[zlib.crc32(word.encode()) % BUCKETS for word in text.split()]] = 1
+    return bag
+
+
+def main() -> None:
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(BUCKETS, 32), nn.ReLU(), nn.Dropout(0.1), nn.Linear(32, 3))
+    pairs = [(word, i) for i, words in enumerate(WORDS_BY_FOLDER) for word in words.split()]
+    bags = torch.stack([features(word) for word, _ in pairs])
+    folders = torch.tensor([folder for _, folder in pairs])
+    optimizer = torch.optim.AdamW(model.parameters(), lr=0.01)
+    for _ in range(50):
+        optimizer.zero_grad()
+        torch.autograd.backward(F.cross_entropy(model(bags), folders))
+        optimizer.step()
+
+    assets = Path(__file__).parent / "app/src/main/assets"
+    assets.mkdir(exist_ok=True)
+    program = torch.export.export(model, (bags,), dynamic_shapes=[{0: torch.export.Dim("batch")}])
+    torch.export.save(program, assets / "notes.pt2")
+
+
+if __name__ == "__main__":
+    main()
