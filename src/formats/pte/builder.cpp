@@ -29,7 +29,12 @@ Variable Builder::call(std::string_view name, std::initializer_list<Argument> ar
 }
 
 Variable Builder::permute(Variable x, const Axes& order) {
-  return order == identity_order(std::ssize(order)) ? x : call("permute", {{x}, list_of(order)});
+  if (order == identity_order(std::ssize(order))) return x;
+  return call("permute", {{x}, list_of(order)});
+}
+
+Variable Builder::reshape(Variable x, const Shape& shape) {
+  return call("reshape", {{x}, list_of(shape)});
 }
 
 /// Methods share no nameless weight, so those of any but the usual method carry its name.

@@ -44,6 +44,7 @@ class Builder {
 
   /// Adds no call if the order moves no axis.
   Variable permute(Variable x, const Axes& order);
+  Variable reshape(Variable x, const Shape& shape);
 
   /// An external weight is not `stored`, and its value has a type and a shape but no memory, until
   /// a file of weights supplies it.

@@ -50,8 +50,7 @@ Variable Dataflow::view(Variable contents, const Value& source, const Value& tar
           ErrorCode::unsupported, "reading ", dtype_name(to.dtype), to.shape, " where ",
           dtype_name(from.dtype), from.shape, " was written is not supported");
   const Variable stored = builder_->permute(contents, from.order);
-  return builder_->permute(builder_->call("reshape", {{stored}, list_of(to.stored_shape())}),
-                           inverse_order(to.order));
+  return builder_->permute(builder_->reshape(stored, to.stored_shape()), inverse_order(to.order));
 }
 
 void Dataflow::write(size_t index, Variable contents) {

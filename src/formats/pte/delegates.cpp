@@ -54,14 +54,14 @@ void read_delegate(const Instruction& instruction, const Plan& plan, Dataflow& m
   for (const size_t operand : instruction.operands) {
     const Layout& layout = plan.values[operand].layout;
     const Variable x = builder.permute(memory.read_tensor(operand), layout.order);
-    inputs.push_back(layout.shape.empty() ? builder.call("reshape", {{x}, list_of(Shape{1})}) : x);
+    inputs.push_back(layout.shape.empty() ? builder.reshape(x, {1}) : x);
   }
   const std::vector<Variable> outputs =
       graph_of(instruction, builder.container).read(inputs, builder);
   for (size_t i = 0; i < outputs.size(); ++i) {
     const Layout& layout = plan.values[instruction.results[i]].layout;
     memory.write(instruction.results[i],
-                 layout.shape.empty() ? builder.call("reshape", {{outputs[i]}, list_of({})})
+                 layout.shape.empty() ? builder.reshape(outputs[i], {})
                                       : builder.permute(outputs[i], inverse_order(layout.order)));
   }
 }

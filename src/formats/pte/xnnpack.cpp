@@ -138,10 +138,10 @@ class NodeReader {
   void finish(Field output, Variable y) {
     const double lowest = limits_.number<float>(limits::kLowest);
     const double highest = limits_.number<float>(limits::kHighest);
-    if (limits_ && (lowest > -HUGE_VAL || highest < HUGE_VAL)) {
-      y = lowest == 0 && highest == HUGE_VAL
-              ? builder_.call("relu", {{y}})
-              : builder_.call("hardtanh", {{y}, {lowest}, {highest}});
+    if (lowest == 0 && highest == HUGE_VAL) {
+      y = builder_.call("relu", {{y}});
+    } else if (limits_ && (lowest > -HUGE_VAL || highest < HUGE_VAL)) {
+      y = builder_.call("hardtanh", {{y}, {lowest}, {highest}});
     }
     tensors_.define(number(output), y);
   }
@@ -157,9 +157,8 @@ class NodeReader {
                                          : text("node of kind ", static_cast<int>(kind_)),
            " is not supported; export the model without the XNNPACK partitioner, or as a .pt2");
     }
-    finish(row->operand_count, row->operand_count == 1
-                                   ? builder_.call(row->name, {operand(0)})
-                                   : builder_.call(row->name, {operand(0), operand(1)}));
+    if (row->operand_count == 1) return finish(1, builder_.call(row->name, {operand(0)}));
+    finish(2, builder_.call(row->name, {operand(0), operand(1)}));
   }
 
   void fully_connected() {
@@ -233,13 +232,13 @@ class NodeReader {
             "average pooling with uneven padding is not supported");
     Variable x = image(kInput);
     const Argument sides = padding(x, -HUGE_VAL);
-    // XNNPACK's averages never count the padding.
-    finish_image(kOutput,
-                 kind_ == Kind::max_pool
-                     ? builder_.call("max_pool2d",
-                                     {{x}, pair(kWindow), pair(kStride), sides, pair(kDilation)})
-                     : builder_.call("avg_pool2d",
-                                     {{x}, pair(kWindow), pair(kStride), sides, {false}, {false}}));
+    if (kind_ == Kind::max_pool) {
+      x = builder_.call("max_pool2d", {{x}, pair(kWindow), pair(kStride), sides, pair(kDilation)});
+    } else {
+      // XNNPACK's averages never count the padding.
+      x = builder_.call("avg_pool2d", {{x}, pair(kWindow), pair(kStride), sides, {false}, {false}});
+    }
+    finish_image(kOutput, x);
   }
 
   void global_average() {
@@ -279,7 +278,7 @@ class NodeReader {
     constexpr Field kShape = 1, kInput = 2, kOutput = 3;
     Shape shape = fields_.numbers<uint32_t>(kShape);
     std::ranges::replace(shape, 0, -1);
-    finish(kOutput, builder_.call("reshape", {operand(kInput), list_of(shape)}));
+    finish(kOutput, builder_.reshape(tensors_.read(number(kInput)), shape));
   }
 
   void slice() {
