@@ -63,7 +63,8 @@ void bind_matmul(const Node& node, const Epilogue& epilogue, int threads, Step& 
       text(problem.a_strides.back() == 1 ? " N" : " T", problem.b_strides.back() == 1 ? "N" : "T");
 }
 
-void bind_convolution(const Node& node, const Epilogue& epilogue, int threads, Step& step) {
+[[maybe_unused]] void bind_convolution(const Node& node, const Epilogue& epilogue, int threads,
+                                       Step& step) {
   const auto& [window, groups] = node.get<Sliding>();
   const Shape& first = node.operands[0].shape();
   const Shape& result = node.results[0].shape;
@@ -81,7 +82,7 @@ void bind_convolution(const Node& node, const Epilogue& epilogue, int threads, S
                (problem.input[3] / groups);
 }
 
-KernelPointer pooling_kernel(const Node& node, int threads) {
+[[maybe_unused]] KernelPointer pooling_kernel(const Node& node, int threads) {
   const Window& window = node.get<Sliding>().window;
   const Shape& operand = node.operands[0].shape();
   const Shape& result = node.results[0].shape;

@@ -105,8 +105,7 @@ def _frozen_weights(model: nn.Module) -> list[_Frozen]:
     if not found:
         raise ArgumentError(
             "there is nothing to quantize: no linear, embedding or convolution weight with "
-            f"{_GROUP}"
-            " or more inputs is frozen; freeze some with requires_grad_(False)"
+            f"{_GROUP} or more inputs is frozen; freeze some with requires_grad_(False)"
         )
     return found
 
