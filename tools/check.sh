@@ -22,7 +22,8 @@ check_sanitizers() {
 check_threads() {
   need_sanitizers
   build threads api_test core_test
-  run_ctest threads --tests-regex '^(api|core)$'
+  # ThreadSanitizer does not report aligned allocations to the tests that count them.
+  GTEST_FILTER='-Memory.*' run_ctest threads --tests-regex '^(api|core)$'
 }
 
 # Each fuzzer runs for PENLIGHT_FUZZ_SECONDS. Its corpus and the files that it fails on stay in .dev/.
