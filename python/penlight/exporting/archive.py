@@ -1,5 +1,6 @@
 """Writes a .pt2 whose graphs share their weights. `torch.export.load` reads it too."""
 
+import json
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -9,9 +10,22 @@ from torch.export import ExportedProgram
 from torch.export.pt2_archive import PT2ArchiveWriter, _package, constants
 
 from penlight._errors import FileError, UnsupportedError
+from penlight.exporting.capture import EXAMPLE_SHAPE
 
 # The runtime takes a method of this name for the eval graph of "forward".
 _EVAL_METHOD = "forward_eval_mode"
+
+
+def _graph(program: ExportedProgram) -> bytes:
+    """With the user's example sizes, which `inspect` and `bench` adopt, not the traced ones."""
+    artifact = serialize(program, serialize_state_dict=False, serialize_constants=False)
+    document = json.loads(artifact.exported_program)
+    tensors = document["graph_module"]["graph"]["tensor_values"]
+    for node in program.graph.nodes:
+        for axis, size in enumerate(node.meta.get(EXAMPLE_SHAPE, ())):
+            if symbol := tensors[node.name]["sizes"][axis].get("as_expr"):
+                symbol["penlight_example"] = size  # PyTorch would refuse a "hint" of 1
+    return json.dumps(document, separators=(",", ":")).encode()
 
 
 def _write(writer: PT2ArchiveWriter, programs: dict[str, ExportedProgram]) -> None:
@@ -28,8 +42,7 @@ def _write(writer: PT2ArchiveWriter, programs: dict[str, ExportedProgram]) -> No
             (table, constants.CONSTANTS_CONFIG_FILENAME_FORMAT),
         ):
             _package._package_payload_config(writer, config, pattern.format(name))
-        graph = serialize(program, serialize_state_dict=False, serialize_constants=False)
-        writer.write_bytes(constants.MODELS_FILENAME_FORMAT.format(name), graph.exported_program)
+        writer.write_bytes(constants.MODELS_FILENAME_FORMAT.format(name), _graph(program))
         writer.write_bytes(constants.SAMPLE_INPUTS_FILENAME_FORMAT.format(name), b"")
 
 

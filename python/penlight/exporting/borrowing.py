@@ -53,7 +53,8 @@ def evaluating(model: torch.nn.Module) -> Iterator[None]:
     """Eval mode. Both modes share their weights, so `eval` must not, say, merge adapters."""
     weights = [(parameter, parameter.data) for parameter in model.parameters()]
     with borrowed(model, torch.clone):
-        model.eval()
+        with contextlib.suppress(NotImplementedError):  # as by a module that export made
+            model.eval()
         if all(torch.equal(parameter, former) for parameter, former in weights):
             yield
             return

@@ -13,6 +13,9 @@ from penlight.exporting.borrowing import borrowed
 from penlight.exporting.examples import Example
 from penlight.exporting.obstacles import obstacles_removed, spell_out_keywords
 
+# The key, in an input's metadata, of its shape as the user gave it.
+EXAMPLE_SHAPE = "penlight_example_shape"
+
 _NUMBERS = (torch.Tensor, int, float, torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
@@ -41,6 +44,11 @@ def nodes(program: ExportedProgram) -> Iterator[torch.fx.Node]:
     return (node for module in graphs(program) for node in module.graph.nodes)
 
 
+def _inputs(program: ExportedProgram, example: Example) -> list[torch.fx.Node]:
+    inputs = [node for node in program.graph.nodes if node.op == "placeholder"]
+    return inputs[len(inputs) - len(example.leaves) :]
+
+
 def capture(model: torch.nn.Module, example: Example) -> ExportedProgram:
     """In the mode that each of the model's parts is in."""
     args, kwargs = example.resized(lambda size: max(size, 2)).arguments()  # export fixes a 1
@@ -56,17 +64,17 @@ def capture(model: torch.nn.Module, example: Example) -> ExportedProgram:
     for node in list(nodes(program)):
         if node.target is torch.ops.aten.rand.default and not node.users:
             node.graph.erase_node(node)
+    for node, leaf in zip(_inputs(program, example), example.leaves, strict=True):
+        node.meta[EXAMPLE_SHAPE] = getattr(leaf, "shape", ())
     program.example_inputs = None  # they may be private, and large
     return program
 
 
 def fixed_axes(program: ExportedProgram, example: Example) -> list[str]:
     """The axes that the example leaves open but the program does not."""
-    inputs = [node for node in program.graph.nodes if node.op == "placeholder"]
-    inputs = inputs[len(inputs) - len(example.leaves) :]
     return [
         f"axis {axis} of '{node.name}'"
-        for node, shape in zip(inputs, example.shapes, strict=True)
+        for node, shape in zip(_inputs(program, example), example.shapes, strict=True)
         for axis in (shape if isinstance(shape, dict) else ())
         if not torch.fx.experimental.symbolic_shapes.has_free_symbols(node.meta["val"].shape[axis])
     ]

@@ -1,6 +1,7 @@
 """Compares a saved file with eager PyTorch."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import torch
 from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
-from penlight._errors import Error
+from penlight._errors import ArgumentError, Error
 from penlight._module import Module
 from penlight._training import TrainingModule
 from penlight.exporting.borrowing import borrowed
@@ -57,6 +58,17 @@ def _target(prediction: torch.Tensor) -> torch.Tensor:
     return torch.randn(prediction.shape, generator=torch.Generator().manual_seed(0))
 
 
+@contextlib.contextmanager
+def _plain_attention() -> Iterator[None]:
+    """nn.Transformer's fast path, which export never takes, gives zeros for padding."""
+    enabled = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(enabled)
+
+
 @dataclass(frozen=True)
 class Reference:
     """A model, in whatever mode it is in, with one batch."""
@@ -71,7 +83,7 @@ class Reference:
             torch.Tensor, lambda x: _shaken(x, noise), self.example.leaves
         )
         args, kwargs = replace(self.example, leaves=leaves).arguments()
-        with borrowed(self.model, lambda tensor: _shaken(tensor, noise)):
+        with borrowed(self.model, lambda tensor: _shaken(tensor, noise)), _plain_attention():
             outputs = pytree.tree_leaves(plain(self.model(*args, **kwargs)))
             results = _numbered(outputs)
             if not backward:
@@ -96,7 +108,10 @@ class Reference:
         self._compare(found, self.run(), None if random else self.run, "in eval mode")
 
     def check_training(self, path: Path, random: bool) -> None:
-        expected = self.run(backward=True)
+        try:
+            expected = self.run(backward=True)
+        except RuntimeError as error:
+            raise ArgumentError(f"the model's backward pass fails in PyTorch: {error}") from error
         if not any(kind == "gradient of" for kind, _ in expected):
             return
         first = expected["output", "0"]

@@ -172,8 +172,13 @@ def _require_dynamic(program: ExportedProgram, example: Example) -> None:
 
 def _save_both_modes(
     model: torch.nn.Module, example: Example, training: ExportedProgram, path: Path
-) -> ExportedProgram:
+) -> ExportedProgram | None:
     """Gives the eval graph, which the file holds only if the runtime cannot derive it."""
+    if isinstance(model, torch.fx.GraphModule) and "eval" in vars(model):
+        # Export made this module and baked its flags in, so only the runtime can switch them.
+        archive.save(path, training)
+        Module.load(path).close()
+        return training if modes.flags_suffice(training, training) else None
     evaluation = training
     if any(module.training for module in model.modules()):
         with evaluating(model):

@@ -102,6 +102,8 @@ Dimension read_dimension(const Json& size, const Json::Index& ranges) {
   dimension.minimum = std::clamp<int64_t>(dimension.minimum, 0, dimension.maximum);
   const Json* hint = choice.find("hint");
   dimension.size = hint != nullptr ? (*hint)["as_int"].integer() : dimension.minimum;
+  // penlight.export traces an example of size 1 at size 2, and notes the user's size here.
+  if (const Json* example = choice.find("penlight_example")) dimension.size = example->integer();
   return dimension;
 }
 

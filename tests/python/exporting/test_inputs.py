@@ -112,3 +112,12 @@ def test_a_wrapper_that_passes_keywords_on_is_dynamic_too(path):
     x, y = torch.randn(2, 5, 4)
     assert_close(penlight.Module.load(path).forward(x, y)[0], model(x, y))
     assert "forward" not in vars(model)
+
+
+def test_the_file_has_the_batch_size_of_the_example(path):
+    model = nn.Linear(4, 2)
+    penlight.export(model, torch.randn(1, 4), path)
+    module = penlight.Module.load(path)
+    assert [info.shape for info in module.inputs() + module.outputs()] == [(1, 4), (1, 2)]
+    x = torch.randn(5, 4)
+    assert_close(torch.export.load(path).module()(x).detach(), model(x))

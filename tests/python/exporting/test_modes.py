@@ -107,3 +107,23 @@ def test_an_adapter_that_eval_merges_stays_apart(path):
     model.adapter = nn.Parameter(torch.ones(4))
     penlight.export(model, torch.randn(2, 4), path)
     assert_same_forward(path, model, torch.randn(3, 4))
+
+
+def test_a_module_that_export_made_gets_its_flags_switched(path):
+    model = nn.Sequential(nn.Linear(4, 4), nn.BatchNorm1d(4), nn.Dropout())
+    x = torch.randn(3, 4)
+    penlight.export(torch.export.export(model, (x,)).module(), x, path, dynamic_shapes={})
+    assert_same_forward(path, model, x)
+
+
+def test_a_frozen_transformer_with_padding_passes_the_check(path):
+    encoder = nn.TransformerEncoder(nn.TransformerEncoderLayer(4, 2, 8, batch_first=True), 1)
+    model = Net(
+        lambda net, x, padding: net.linear(net.encoder(x, src_key_padding_mask=padding)),
+        encoder=encoder.requires_grad_(False),
+    ).eval()
+    x, padding = torch.randn(2, 3, 4), torch.tensor([[False] * 3, [False, False, True]])
+    penlight.export(model, (x, padding), path, dynamic_shapes={})
+    found = penlight.Module.load(path).forward(x, padding)[0]
+    model.encoder.use_nested_tensor = False
+    assert_close(found, model(x, padding))

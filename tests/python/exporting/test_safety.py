@@ -82,6 +82,7 @@ MISTAKES = {
     "quantize must be": {"quantize": "int3"},
     "path must be a path": {"path": 3},
     "cannot write no/folder/m.pt2": {"path": "no/folder/m.pt2"},
+    "backward pass fails in PyTorch": {"model": Net(lambda net, x: net.linear(x).exp().add_(1))},
     "torch.export cannot take": {"model": Net(lambda net, x: x if x.sum() > 0 else -x)},
 }
 
