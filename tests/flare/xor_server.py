@@ -141,7 +141,7 @@ def stop(status):
 
 def stop_when_input_ends():
     sys.stdin.read()
-    stop(1)
+    stop(0)
 
 
 def main(folder, report):
@@ -166,4 +166,5 @@ if __name__ == "__main__":
     except BaseException:
         traceback.print_exc()
         stop(1)
-    stop(0)
+    # The proxy stays up, so that the devices can learn that the job has ended.
+    threading.Event().wait()
