@@ -41,6 +41,12 @@ class Region {
   bool has(Value value) const { return members_.contains(value.node().id); }
   bool is_wide(Value value) const { return value.size() > wide_; }
 
+  /// A map may have joined after another member, such as the product, took it for a whole.
+  bool is_consistent() const {
+    return std::ranges::all_of(members_,
+                               [&](const auto& entry) { return can_join(*entry.second); });
+  }
+
   bool sums_rows(const Node& node) const {
     return node.primitive == Primitive::reduce && !keeps_rows(node, /*kept=*/true);
   }
@@ -210,6 +216,7 @@ std::optional<Computation> chunk_widest_product(Computation computation, Graph& 
   const Node* seed = widest_product(nodes);
   if (seed == nullptr) return std::nullopt;
   const Region region(*seed, nodes);
+  if (!region.is_consistent()) return std::nullopt;
 
   // What the members read from outside must not depend on them, and only members may be wide.
   Values sources;

@@ -85,6 +85,13 @@ TEST(MemoryLimit, AWideProductAndItsLossGoInChunks) {
                                    {.memory_limit = limit});
 }
 
+TEST(MemoryLimit, AProductsRightOperandIsNeverCutIntoChunks) {
+  Bench bench;
+  const Value right = tanh(bench.input({50, 42'000}));
+  const Value rows = sum(matmul(bench.input({50, 50}), right) * right, {1});
+  bench.expect_same_as_unoptimized({rows}, {.memory_limit = 1});
+}
+
 TEST(StaleMemory, MaxPoolGradientIsWrittenEverywhere) {
   Floats counting(16);
   std::iota(counting.begin(), counting.end(), 0.0F);
