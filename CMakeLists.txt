@@ -3,6 +3,7 @@ project(penlight VERSION 0.1.0 LANGUAGES C CXX)
 
 # docs/building.md describes the options. None of them depends on another.
 option(PENLIGHT_TRAINING "Include the training API in the shared library" ON)
+option(PENLIGHT_QUANTIZED "Include the int8 kernels; without them such models run in float32" ON)
 option(PENLIGHT_JNI "Include the Java bindings in the shared library" OFF)
 option(PENLIGHT_PYTHON "Build the Python extension" OFF)
 option(PENLIGHT_CLI "Build the penlight command" ${PROJECT_IS_TOP_LEVEL})

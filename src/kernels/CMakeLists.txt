@@ -40,3 +40,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^arm")
 else()
   message(FATAL_ERROR "Penlight has kernels for x86-64 and Arm, not for ${CMAKE_SYSTEM_PROCESSOR}")
 endif()
+
+if(PENLIGHT_QUANTIZED)
+  add_subdirectory(integer)
+endif()

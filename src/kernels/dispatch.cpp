@@ -18,8 +18,15 @@ namespace {
 constexpr const char* kNames[] = {PENLIGHT_FOR_EACH_SET(PENLIGHT_NAME_OF_SET, 0)};
 constexpr int kSetCount = static_cast<int>(std::size(kNames));
 
-/// How many of the sets this CPU and its operating system can run.
-int available_sets() {
+std::string first_names(int count) {
+  std::string names = kNames[0];
+  for (int set = 1; set < count; ++set) names += text(", ", kNames[set]);
+  return names;
+}
+
+}  // namespace
+
+int available_instruction_sets() {
 #if defined(__x86_64__)
   __builtin_cpu_init();
   if (!__builtin_cpu_supports("sse4.2")) return 0;
@@ -38,14 +45,6 @@ int available_sets() {
 #endif
 }
 
-std::string first_names(int count) {
-  std::string names = kNames[0];
-  for (int set = 1; set < count; ++set) names += text(", ", kNames[set]);
-  return names;
-}
-
-}  // namespace
-
 int choose_instruction_set(const char* request, int available) {
   require(available > 0, ErrorCode::unsupported, "this CPU lacks ", kNames[0],
           ", the oldest instruction set that Penlight has kernels for");
@@ -62,7 +61,7 @@ int choose_instruction_set(const char* request, int available) {
 
 int instruction_set_index() {
   static const int chosen =
-      choose_instruction_set(std::getenv("PENLIGHT_KERNELS"), available_sets());
+      choose_instruction_set(std::getenv("PENLIGHT_KERNELS"), available_instruction_sets());
   return chosen;
 }
 

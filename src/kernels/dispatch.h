@@ -13,6 +13,9 @@ const char* instruction_set_name();
 /// The position of that set in PENLIGHT_FOR_EACH_SET.
 int instruction_set_index();
 
+/// How many of the sets this CPU and its operating system can run.
+int available_instruction_sets();
+
 /// The position of the set named `request`, or of the best if it is null or empty, on a CPU that
 /// has the first `available` sets.
 int choose_instruction_set(const char* request, int available);

@@ -114,6 +114,11 @@ class Layout {
         return checked(node, operands[0]);
       case Primitive::matmul:
         return product(node, operands);
+      case Primitive::integer_add: {
+        const Axes order = memory_order(operands);
+        for (View& operand : operands) operand = dense(operand.permuted(order));
+        return add_in_order(node, operands, node.attribute, shape, order);
+      }
       default:
         for (View& operand : operands) operand = dense(operand);
         return View::of(

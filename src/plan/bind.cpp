@@ -8,7 +8,9 @@
 #include "kernels/packing.h"
 #include "kernels/pooling.h"
 #include "kernels/sequence.h"
+#include "passes/integer.h"
 #include "passes/view.h"
+#include "plan/bind_integer.h"
 #include "plan/inlining.h"
 #include "plan/loop.h"
 
@@ -148,6 +150,12 @@ void bind_node(const Node& node, const Epilogue& epilogue, int threads, Step& st
     case Primitive::sum_pool:
     case Primitive::sum_pool_gradient:
       if constexpr (is_selected("kernel.pooling")) step.kernel = pooling_kernel(node, threads);
+      return;
+    case Primitive::integer_pack:
+    case Primitive::integer_convolution:
+    case Primitive::integer_add:
+    case Primitive::integer_max_pool:
+      if constexpr (passes::kHasIntegerKernels) bind_integer(node, threads, step);
       return;
     case Primitive::gather:
     case Primitive::scatter:

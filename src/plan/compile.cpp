@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/integer.h"
 #include "passes/layout.h"
 #include "passes/row_chunks.h"
 #include "passes/simplify.h"
@@ -57,6 +58,12 @@ Plan plan_within(const Computation& computation, size_t limit, ThreadPool& pool,
 Plan compile(Computation computation, ThreadPool& pool, const CompileOptions& options) {
   // Each stage builds a graph of its own.
   auto graph = std::make_unique<Graph>();
+  Graph with_integers;
+  if constexpr (passes::kHasIntegerKernels) {
+    if (options.optimize) {
+      computation = passes::use_integer_kernels(std::move(computation), with_integers);
+    }
+  }
   computation = passes::simplify(std::move(computation), options.optimize, *graph);
   options.cancellation.check();
 

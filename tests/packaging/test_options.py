@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 
 import pytest
 from commands import INFERENCE_API, TRAINING_API, build, exports, run, training_code
@@ -36,6 +37,15 @@ def test_the_command_trains_beside_an_inference_only_library(xor_model):
     folder = configured(training=False, cli=True)
     assert not training_code(folder / "libpenlight.so")
     assert "step_ms" in run(folder / "cli/penlight", "bench", xor_model, "--json")
+
+
+def test_a_quantised_model_runs_in_float32_without_the_integer_kernels():
+    command = configured(quantized=False, cli=True) / "cli/penlight"
+    model = Path(__file__).parents[1] / "data/quantization/images.pt2"
+    profile = run(command, "bench", model, "--forward", "--profile", "--seconds", "0.01")
+    assert "convolution" in profile
+    assert "integer_" not in profile
+    assert "integer_set" not in run("nm", "--demangle", command)
 
 
 def test_the_python_package_needs_no_other_option(xor_model):

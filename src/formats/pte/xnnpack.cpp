@@ -335,8 +335,8 @@ std::vector<Variable> Graph::read(std::span<const Variable> inputs, Builder& bui
   Tensors tensors(graph_.tables(graph::kValues), graph_.tables(graph::kConstants), constants_,
                   builder);
   for (const Id id : graph_.numbers<Id, Id>(graph::kInputs)) {
-    tensors.define(id,
-                   inputs[checked_index(tensors.argument(id), inputs.size(), "delegate input")]);
+    tensors.define_argument(
+        id, inputs[checked_index(tensors.argument(id), inputs.size(), "delegate input")]);
   }
   for (const Table& node : graph_.tables(graph::kNodes)) NodeReader(node, tensors, builder).read();
 
@@ -346,7 +346,7 @@ std::vector<Variable> Graph::read(std::span<const Variable> inputs, Builder& bui
   for (const Id id : ids) {
     expect_valid(tensors.argument(id) == inputs.size() + outputs.size(),
                  "a delegate's outputs are not its last arguments");
-    outputs.push_back(tensors.read(id));
+    outputs.push_back(tensors.read_argument(id));
   }
   return outputs;
 }

@@ -4,12 +4,9 @@ namespace penlight::formats::pte::xnnpack {
 namespace {
 
 // clang-format off
-namespace value { constexpr Field kUnion = 0, kType = 0, kSizes = 2, kConstant = 3, kArgument = 4, kId = 6; }
+namespace value { constexpr Field kSizes = 2, kConstant = 3, kArgument = 4, kId = 6; }
 namespace data { constexpr Field kOffset = 0, kSize = 1, kKey = 2; }
 // clang-format on
-
-constexpr uint8_t kPlainTensor = 1;
-constexpr int16_t kFloat32 = 1;
 
 }  // namespace
 
@@ -20,16 +17,13 @@ Tensors::Tensors(const std::vector<Table>& values, std::vector<Table> constant_d
       builder_(builder) {
   builder.container.arguments.spend(values.size() + constant_data_.size());
   for (const Table& entry : values) {
-    const Table table = entry.choice(value::kUnion);
-    const bool is_plain = entry.tag(value::kUnion) == kPlainTensor;
-    require(is_plain && table.number<int16_t>(value::kType) == kFloat32, ErrorCode::unsupported,
-            "an XNNPACK delegate is ", is_plain ? "not in float32" : "quantised",
-            ", and only float32 ones can be read back; export the model without the XNNPACK "
-            "partitioner, or as a .pt2");
+    const Quantization quantization(entry);
+    const Table& table = quantization.tensor();
     const Shape shape = table.numbers<uint32_t>(value::kSizes);
     element_count(shape);
     tensors_[table.number<Id>(value::kId)] = {shape, table.number<uint32_t>(value::kConstant),
-                                              table.number<uint32_t>(value::kArgument)};
+                                              table.number<uint32_t>(value::kArgument),
+                                              quantization};
   }
 }
 
@@ -44,8 +38,19 @@ const Shape& Tensors::shape(Id id) const { return find(id).shape; }
 uint32_t Tensors::argument(Id id) const { return find(id).argument; }
 
 void Tensors::define(Id id, Variable variable) {
+  define_argument(id, find(id).quantization.encode(variable, builder_));
+}
+
+void Tensors::define_argument(Id id, Variable stored) {
   expect_valid(find(id).constant == 0, "the XNNPACK graph writes to its constant ", id);
-  tensors_[id].variable = variable;
+  Tensor& tensor = tensors_[id];
+  tensor.stored = stored;
+  tensor.variable = tensor.quantization.decode(stored, builder_);
+}
+
+Variable Tensors::read_argument(Id id) {
+  load(id, {}, false);
+  return builder_.permute(find(id).stored.value(), find(id).order);
 }
 
 void Tensors::load(Id id, const Axes& order, bool is_parameter) {
@@ -53,11 +58,40 @@ void Tensors::load(Id id, const Axes& order, bool is_parameter) {
   Tensor& tensor = tensors_[id];
   expect_valid(tensor.constant != 0, "the XNNPACK graph reads tensor ", id, " before writing it");
   const Shape shape = order.empty() ? tensor.shape : permuted(tensor.shape, inverse_order(order));
-  const bool may_train = !builder_.method.joint && (is_parameter || element_count(shape) > 1);
-  WeightSource source{.layout = {DType::float32, shape, order},
-                      .role = may_train ? Weight::Role::parameter : Weight::Role::constant,
-                      .requires_grad = may_train && is_parameter};
-  const Table& entry = item_at(constant_data_, tensor.constant, "XNNPACK constant");
+  const Quantization& quantization = tensor.quantization;
+  const bool may_train = !builder_.method.joint && is_floating(quantization.stored_type()) &&
+                         (is_parameter || element_count(shape) > 1);
+  const Variable stored =
+      add_constant({.layout = {quantization.stored_type(), shape, order},
+                    .role = may_train ? Weight::Role::parameter : Weight::Role::constant,
+                    .requires_grad = may_train && is_parameter},
+                   tensor.constant);
+  tensor.stored = stored;
+  tensor.order = order;
+  if (!quantization.is_per_channel()) {
+    tensor.variable = quantization.decode(stored, builder_);
+    return;
+  }
+  const Variable scales =
+      load_scales(quantization, item_at(tensor.shape, quantization.axis(), "axis"));
+  const int64_t axis = order.empty() ? quantization.axis() : order[quantization.axis()];
+  tensor.variable = quantization.decode_channels(stored, scales, axis, builder_);
+}
+
+Variable Tensors::load_scales(const Quantization& quantization, int64_t count) {
+  WeightSource source{.layout = {DType::float32, {count}}};
+  if (const uint32_t constant = quantization.scales_constant(); constant != 0) {
+    return add_constant(source, constant);
+  }
+  const std::vector<float> scales = quantization.scales();
+  expect_valid(std::ssize(scales) == count, "an XNNPACK tensor has ", count, " channels and ",
+               scales.size(), " scales");
+  source.bytes = core::Tensor::copy_of(DType::float32, {count}, scales.data()).buffer();
+  return builder_.add_weight(source);
+}
+
+Variable Tensors::add_constant(WeightSource source, uint32_t constant) {
+  const Table& entry = item_at(constant_data_, constant, "XNNPACK constant");
   if (const std::string_view key = entry.string(data::kKey); key.empty()) {
     source.bytes = constants_.slice(entry.number<uint64_t>(data::kOffset),
                                     entry.number<uint64_t>(data::kSize));
@@ -65,8 +99,7 @@ void Tensors::load(Id id, const Axes& order, bool is_parameter) {
     source.bytes = builder_.container.named_data(key);
     if (!source.bytes) source.external_key = key;
   }
-  tensor.variable = builder_.add_weight(source);
-  tensor.order = order;
+  return builder_.add_weight(source);
 }
 
 Variable Tensors::read(Id id) {

@@ -7,6 +7,7 @@
 
 #include "formats/pte/builder.h"
 #include "formats/pte/flatbuffer.h"
+#include "formats/pte/xnnpack_quantization.h"
 
 namespace penlight::formats::pte::xnnpack {
 
@@ -24,7 +25,12 @@ class Tensors {
   /// Its position among the delegate's arguments.
   uint32_t argument(Id id) const;
 
+  /// Nodes read and write float32. What is written to a quantised tensor is rounded to its levels.
   void define(Id id, Variable variable);
+
+  /// The delegate's arguments are in each tensor's own type.
+  void define_argument(Id id, Variable stored);
+  Variable read_argument(Id id);
 
   /// A constant becomes a weight when it is first read.
   Variable read(Id id);
@@ -38,6 +44,8 @@ class Tensors {
     Shape shape;
     uint32_t constant = 0;
     uint32_t argument = 0;
+    Quantization quantization;
+    std::optional<Variable> stored;
     /// In PyTorch's shape; `order` gives the graph's.
     std::optional<Variable> variable;
     Axes order;
@@ -45,6 +53,8 @@ class Tensors {
 
   const Tensor& find(Id id) const;
   void load(Id id, const Axes& order, bool is_parameter);
+  Variable add_constant(WeightSource source, uint32_t constant);
+  Variable load_scales(const Quantization& quantization, int64_t count);
 
   std::map<Id, Tensor> tensors_;
   std::vector<Table> constant_data_;
