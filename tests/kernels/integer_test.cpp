@@ -18,19 +18,19 @@ namespace penlight::kernels {
 namespace {
 
 using LevelList = std::vector<Level>;
-using Operand = std::span<const std::byte>;
+using ByteSpan = std::span<const std::byte>;
 
 template <class T>
-Operand operand_of(const std::vector<T>& elements) {
+ByteSpan operand_of(const std::vector<T>& elements) {
   return std::as_bytes(std::span(elements));
 }
 
 template <class Result>
 std::vector<Result> run_on_bytes(const Kernel& kernel, int threads,
-                                 std::initializer_list<Operand> inputs, int64_t count) {
+                                 std::initializer_list<ByteSpan> inputs, int64_t count) {
   std::deque<GuardedBytes> memory;
   std::vector<void*> operands;
-  for (const Operand input : inputs) {
+  for (const ByteSpan input : inputs) {
     operands.push_back(memory.emplace_back(input.size()).data());
     std::memcpy(operands.back(), input.data(), input.size());
   }
