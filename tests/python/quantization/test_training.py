@@ -27,11 +27,11 @@ def test_the_head_learns_as_it_does_in_pytorch(tmp_path):
     x = torch.randn(16, 3, 8, 8) + torch.randn(4, 3, 1, 1)[labels]
     path = save(model, [x], tmp_path / "model.pt2")
     module = penlight.TrainingModule.load(path, loss="cross_entropy")
-    ours = penlight.SGD(module.named_parameters(), lr=0.5)
-    theirs = torch.optim.SGD(model.parameters(), lr=0.5)
+    ours = penlight.SGD(module.named_parameters(), lr=0.1, momentum=0.9)
+    theirs = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
 
     losses = []
-    for _ in range(30):
+    for _ in range(60):
         theirs.zero_grad()
         (loss := F.cross_entropy(model(x), labels)).backward()
         theirs.step()
