@@ -29,6 +29,7 @@ class Trainer {
     read_test_data();
     if (options.resume && exists(options.checkpoint)) resume();
     if (!options.log.empty()) log_ = open_log(options.log, position_.step);
+    if (position_.step == 0) warn_of_unstored_weights();
   }
 
   /// Returns the number of the signal that stopped it, or 0.
@@ -54,6 +55,15 @@ class Trainer {
   }
 
  private:
+  void warn_of_unstored_weights() const {
+    std::vector<std::string> names;
+    for (const TensorInfo& weight : module_.weights()) {
+      if (!weight.stored) names.push_back(weight.name);
+    }
+    if (names.empty()) return;
+    warn(text("the file holds no values for ", names, "; give them with --weights"));
+  }
+
   void count_steps() {
     const int64_t samples = batches_.samples();
     steps_per_epoch_ = samples / batch_size_.size;

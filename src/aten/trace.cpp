@@ -89,6 +89,10 @@ Trace Tracer::run() {
     const Value last = weight.update ? scope.value({*weight.update}) : memory_.read(weights[i]);
     const bool kept =
         !last || last == widened(original) || (evaluating() && counts_batches(weight));
+    // A joint method has its batch norms written out, so only their running statistics show them.
+    if (method_.joint && !kept && is_floating(original.dtype()) && trace_.training_work.empty()) {
+      trace_.training_work = text("the update of '", weight.names.at(0), "'");
+    }
     trace_.updates.push_back(kept ? Value()
                                   : cast(reshape(last, original.shape()), original.dtype()));
     trace_.gradients.push_back(weight.gradient ? scope.value({*weight.gradient}) : Value());

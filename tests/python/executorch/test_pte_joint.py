@@ -72,6 +72,19 @@ def test_buffers_with_no_stored_value_are_reported_and_can_be_set():
         assert_close(module.state_dict()[name], value, name)
 
 
+def test_the_train_command_reports_buffers_with_no_stored_value(tmp_path):
+    x, labels = arrays(JOINT["joint_buffers"].inputs())
+    np.savez(tmp_path / "data.npz", **{"input.0": x, "input.1": labels})
+
+    def warnings(*options):
+        command = ["penlight", "train", paths("joint_buffers")[0], "--data", "data.npz", *options]
+        command += ["--out", "out.safetensors"]
+        return subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stderr
+
+    assert b"no values for 'buffer.0', 'buffer.1', 'buffer.2'" in warnings()
+    assert b"no values" not in warnings("--weights", "out.safetensors")
+
+
 def test_stored_buffers_keep_their_names_and_initial_values():
     case = JOINT["joint_stored_buffers"]
     model, module = case.model(), load("joint_stored_buffers")
@@ -82,6 +95,15 @@ def test_stored_buffers_keep_their_names_and_initial_values():
     assert state.keys() == model.state_dict().keys()
     for name, value in model.state_dict().items():
         assert_close(state[name], value, name)
+
+
+@pytest.mark.parametrize("kind", [penlight.Module, penlight.TrainingModule])
+def test_forward_is_refused_where_it_would_use_and_record_the_statistics_of_its_batch(kind):
+    module = load("joint_stored_buffers", kind)
+    before = module.state_dict()
+    with pytest.raises(penlight.UnsupportedError, match=r"eval mode.*running_mean"):
+        module.forward(*arrays(JOINT["joint_stored_buffers"].inputs()))
+    np.testing.assert_equal(module.state_dict(), before)
 
 
 def test_a_subset_of_the_parameters_can_train():
