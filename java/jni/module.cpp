@@ -55,16 +55,18 @@ void close_module(Call& call, jobject module) { penlight_module_close(call.modul
 
 void cancel(Call& call, jobject module) { penlight_module_cancel(call.module(module)); }
 
-/// By `part`: the inputs, the outputs, or the trainable parameters.
+/// By `part`: the inputs, the outputs, the trainable parameters, or the unstored weights.
 jobjectArray describe(Call& call, jobject module, jint part) {
   const penlight_module_info& info = *penlight_module_describe(call.module(module));
   const std::span<const penlight_tensor_info* const> parts[] = {{info.inputs, info.input_count},
                                                                 {info.outputs, info.output_count},
+                                                                {info.weights, info.weight_count},
                                                                 {info.weights, info.weight_count}};
+  constexpr uint32_t kRequired[] = {0, 0, PENLIGHT_TENSOR_TRAINABLE, PENLIGHT_TENSOR_UNSTORED};
   auto* listed = call.allocate<penlight_tensor>(parts[part].size());
   size_t count = 0;
   for (const penlight_tensor_info* item : parts[part]) {
-    if (part == 2 && (item->flags & PENLIGHT_TENSOR_TRAINABLE) == 0) continue;
+    if ((item->flags & kRequired[part]) != kRequired[part]) continue;
     listed[count++] = {nullptr, item->dtype, item->rank, item->shape, item->name};
   }
   jobjectArray array = call.new_tensor_array(count);

@@ -7,8 +7,9 @@ import java.util.Objects;
 
 /**
  * An input or an output of a module. A number or a boolean is passed as a tensor with no axes, and
- * outputs are always tensors. Reading a value as a kind that it is not throws {@link
- * IllegalStateException}.
+ * outputs are always tensors. {@link #toBool}, {@link #toInt} and {@link #toDouble} also read a
+ * tensor with no axes of BOOL, of INT64, and of FLOAT or DOUBLE. Reading a value as any other kind
+ * that it is not throws {@link IllegalStateException}.
  */
 public final class EValue {
   /** {@link #toByteArray} stores the ordinal. */
@@ -83,14 +84,26 @@ public final class EValue {
   }
 
   public boolean toBool() {
+    if (isScalar(DType.BOOL)) {
+      return toTensor().getDataAsUnsignedByteArray()[0] != 0;
+    }
     return (Boolean) as(Kind.BOOL);
   }
 
   public long toInt() {
+    if (isScalar(DType.INT64)) {
+      return toTensor().getDataAsLongArray()[0];
+    }
     return (Long) as(Kind.INT);
   }
 
   public double toDouble() {
+    if (isScalar(DType.FLOAT)) {
+      return toTensor().getDataAsFloatArray()[0];
+    }
+    if (isScalar(DType.DOUBLE)) {
+      return toTensor().getDataAsDoubleArray()[0];
+    }
     return (Double) as(Kind.DOUBLE);
   }
 
@@ -175,6 +188,10 @@ public final class EValue {
 
   private ByteBuffer header(int valueSize) {
     return ByteBuffer.allocate(1 + valueSize).put((byte) kind.ordinal());
+  }
+
+  private boolean isScalar(DType dtype) {
+    return isTensor() && toTensor().dtype() == dtype && toTensor().shape().length == 0;
   }
 
   private Object as(Kind wanted) {

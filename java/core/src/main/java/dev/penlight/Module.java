@@ -109,6 +109,14 @@ public class Module implements Closeable {
     return names(Native.OUTPUTS);
   }
 
+  /**
+   * The weights for which the file holds no value, as a .pte may not for the buffers that it
+   * writes. They start at a guess: set them with {@link #loadStateDict(Map, boolean)}.
+   */
+  public List<String> getUnstoredWeightNames() {
+    return names(Native.UNSTORED_WEIGHTS);
+  }
+
   /** Copies of all the weights, with PyTorch's names, shapes and order. */
   public Map<String, Tensor> stateDict() {
     return stateDict(false);

@@ -119,6 +119,15 @@ class ModuleTest {
   }
 
   @Test
+  void buffersWithNoStoredValueAreListed() {
+    try (Module dropped = Module.load(data("formats/executorch/joint_buffers.pte"));
+        Module stored = Module.load(data("formats/executorch/joint_stored_buffers.pte"))) {
+      assertEquals(List.of("buffer.0", "buffer.1", "buffer.2"), dropped.getUnstoredWeightNames());
+      assertEquals(List.of(), stored.getUnstoredWeightNames());
+    }
+  }
+
+  @Test
   void longListsAndAnyNameCrossJni() {
     Map<String, Tensor> tensors = new HashMap<>();
     for (int i = 0; i < 1000; i++) {

@@ -86,6 +86,18 @@ class TensorTest {
   }
 
   @Test
+  void aTensorWithNoAxesReadsAsTheNumberThatAMethodReturned() {
+    long[] none = {};
+    assertEquals(1L << 40, EValue.from(Tensor.fromBlob(new long[] {1L << 40}, none)).toInt());
+    assertEquals(0.5, EValue.from(Tensor.fromBlob(new float[] {0.5f}, none)).toDouble());
+    assertEquals(0.1, EValue.from(Tensor.fromBlob(new double[] {0.1}, none)).toDouble());
+    assertEquals(true, EValue.from(Tensor.ones(none, DType.BOOL)).toBool());
+    assertEquals(false, EValue.from(Tensor.zeros(none, DType.BOOL)).toBool());
+    assertThrows(IllegalStateException.class, EValue.from(Tensor.ones(none, DType.FLOAT))::toInt);
+    assertThrows(IllegalStateException.class, EValue.from(Tensor.ones(TWO, DType.INT64))::toInt);
+  }
+
+  @Test
   void halvesWiden() {
     short[] bits = {(short) 0xc100, 0x0001, 0x7bff, (short) 0xfc00, 0x7e00, (short) 0x8000};
     Tensor halves = Tensor.fromBlob(bits, new long[] {bits.length});

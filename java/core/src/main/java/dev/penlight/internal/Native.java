@@ -11,6 +11,7 @@ public final class Native {
 
   public static final int OUTPUTS = 1;
   public static final int TRAINABLE_PARAMETERS = 2;
+  public static final int UNSTORED_WEIGHTS = 3;
 
   static {
     Library.load();
