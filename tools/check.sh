@@ -78,6 +78,8 @@ check_arm() {
   need_java
   build_host
   build_aarch64
+  # qemu 7.2 itself aborts when a forked child starts a thread.
+  local -x GTEST_FILTER='-*InAForkedChild'
   # The oldest phones have NEON alone; the newest have every extension, and 16 KB pages.
   QEMU_CPU=cortex-a53 run_ctest linux-aarch64
   QEMU_CPU=cortex-a76 QEMU_PAGESIZE=16384 run_ctest linux-aarch64

@@ -24,6 +24,19 @@ constexpr size_t kMaxDepth = 8 * kMaxNesting;
 /// Blocks of this many values are large enough for the allocator to return them to the system.
 constexpr size_t kBlockSize = 32'768;
 
+/// RapidJSON takes it for granted that its own allocator succeeds.
+struct ThrowingAllocator : rapidjson::CrtAllocator {
+  void* Realloc(void* old, size_t old_size, size_t size) {
+    void* memory = CrtAllocator::Realloc(old, old_size, size);
+    require(memory != nullptr || size == 0, ErrorCode::out_of_memory, "cannot allocate ", size,
+            " bytes");
+    return memory;
+  }
+};
+
+using JsonReader =
+    rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, ThrowingAllocator>;
+
 }  // namespace
 
 /// Receives RapidJSON's events. Values wait on a stack until the list that holds them ends.
@@ -106,7 +119,8 @@ JsonDocument::JsonDocument(std::string_view source) {
                               rapidjson::kParseNanAndInfFlag;
   rapidjson::InsituStringStream stream(source_.data());
   Builder builder(blocks_);
-  const rapidjson::ParseResult result = rapidjson::Reader().Parse<kFlags>(stream, builder);
+  ThrowingAllocator allocator;
+  const rapidjson::ParseResult result = JsonReader(&allocator).Parse<kFlags>(stream, builder);
   expect_valid(!result.IsError(), "the JSON is damaged at byte ", result.Offset(), ": ",
                rapidjson::GetParseError_En(result.Code()));
   root_ = builder.root();
