@@ -12,6 +12,7 @@ class Case:
     loss: str | None = None  # None: the model's first output is its loss
     target: torch.Tensor | None = None
     sequences: tuple = ()  # the inputs whose second axis has any length
+    fixed_batch: bool = False  # whether PyTorch can export it only for one batch size
 
     def tensors(self):
         found = [x for x in self.inputs.values() if torch.is_tensor(x)]
@@ -31,6 +32,8 @@ class Case:
 
     def cut(self, batch, length=None):
         """The first samples, and the first part of each sequence."""
+        if self.fixed_batch:
+            return self
         inputs = dict(self.inputs)
         for name in self.batched():
             x = inputs[name][:batch]

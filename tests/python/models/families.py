@@ -89,7 +89,8 @@ def clip(_full):
     shrunk(config.vision_config)
     inputs = sequence.tokens(shrunk(config.text_config))
     images = torch.randn(sequence.BATCH, 3, 32, 32)
-    return Case(hf.CLIPModel(config), inputs | {"pixel_values": images, "return_loss": True})
+    inputs |= {"pixel_values": images, "return_loss": True}
+    return Case(hf.CLIPModel(config), inputs, fixed_batch=True)
 
 
 def segformer(_full):
