@@ -17,8 +17,6 @@ using Nodes = std::vector<const Node*>;
 constexpr int64_t kChunkElements = int64_t{1} << 20;
 constexpr int64_t kFewestRows = 48;
 
-Value base_of(Value operand) { return View::of(operand).base; }
-
 /// The nodes that are computed in chunks. The result of each has a row for each row of the product,
 /// or else is a sum over those rows.
 class Region {

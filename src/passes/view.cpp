@@ -4,6 +4,10 @@ namespace penlight::passes {
 
 using namespace graph;
 
+Value base_of(Value operand) {
+  return operand.is(Primitive::strided) ? operand.operand(0) : operand;
+}
+
 View View::of(Value value) {
   if (value.is(Primitive::strided)) {
     const auto& [strides, offset] = value.node().get<Placement>();

@@ -7,6 +7,9 @@
 
 namespace penlight::passes {
 
+/// The value under a `strided` node; any other value itself.
+graph::Value base_of(graph::Value operand);
+
 /// Picks elements from `base`, which lies dense in memory or is a scalar. An axis of size 1 has
 /// stride 0.
 struct View {

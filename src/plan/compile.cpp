@@ -16,10 +16,6 @@ using namespace graph;
 
 namespace {
 
-size_t total_bytes(const Plan& plan) {
-  return plan.arena_bytes + plan.folded_bytes + plan.own_bytes;
-}
-
 Plan fold_and_assemble(const Computation& computation, bool thrifty, size_t limit, ThreadPool& pool,
                        ConstantCache& cache) {
   Graph graph;
@@ -43,12 +39,12 @@ Plan plan_within(const Computation& computation, size_t limit, ThreadPool& pool,
   const std::optional<Computation> chunked = passes::chunk_widest_product(computation, graph);
   if (chunked && has_room) {
     Plan plan = fold_and_assemble(computation, /*thrifty=*/false, SIZE_MAX, pool, cache);
-    if (total_bytes(plan) <= limit) return plan;
+    if (plan.total_bytes() <= limit) return plan;
   }
   const Computation& lean = chunked ? *chunked : computation;
   if (copies_matter && has_room) {
     Plan plan = fold_and_assemble(lean, /*thrifty=*/false, limit, pool, cache);
-    if (total_bytes(plan) <= limit) return plan;
+    if (plan.total_bytes() <= limit) return plan;
   }
   return fold_and_assemble(lean, /*thrifty=*/true, limit, pool, cache);
 }

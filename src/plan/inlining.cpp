@@ -142,10 +142,6 @@ class Inliner {
 
 }  // namespace
 
-Value base_of(Value operand) {
-  return operand.is(Primitive::strided) ? operand.operand(0) : operand;
-}
-
 Access access_of(Value operand) {
   const View view = View::of(operand);
   return {view.base.id(), operand.dtype(), view.shape, view.strides, view.offset};

@@ -4,13 +4,15 @@
 #include <vector>
 
 #include "graph/computation.h"
+#include "passes/view.h"
 #include "plan/access.h"
 
 namespace penlight::plan {
 
+using passes::base_of;
+
 /// How an operand reads the value under its `strided` node, if it has one.
 Access access_of(graph::Value operand);
-graph::Value base_of(graph::Value operand);
 
 /// Where a reduction sends each element of its operand.
 Access reduction_target(const graph::Node& node);

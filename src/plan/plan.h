@@ -73,6 +73,9 @@ struct Plan {
   size_t own_bytes = 0;
   /// Keeps alive the constants that the steps read.
   std::vector<std::shared_ptr<const core::Tensor>> constants;
+
+  /// What a memory limit counts.
+  size_t total_bytes() const { return arena_bytes + folded_bytes + own_bytes; }
 };
 
 }  // namespace penlight::plan

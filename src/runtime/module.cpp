@@ -151,8 +151,7 @@ Executable& Module::compile(const Purpose& purpose, Inputs inputs, Recording& re
   const uint64_t left = memory_budget_ - std::min(fixed, memory_budget_);
   Executable executable =
       executor_.compile(recording, static_cast<size_t>(std::min<uint64_t>(left, SIZE_MAX - 1)));
-  const plan::Plan& plan = executable.plan;
-  const uint64_t needed = fixed + plan.arena_bytes + plan.folded_bytes + plan.own_bytes;
+  const uint64_t needed = fixed + executable.plan.total_bytes();
   require(needed <= memory_budget_, ErrorCode::out_of_memory, "the memory budget is ",
           memory_budget_, " bytes; this call needs at least ", needed);
   Executable& added = plans_.add(purpose, inputs, std::move(executable));
