@@ -61,8 +61,7 @@ std::string fingerprint(const formats::Method& method, const runtime::Weights& w
   Digest digest;
   for (const formats::Call& call : method.body.calls) digest.add_words(call.target);
   for (const runtime::Weight& weight : weights) {
-    if (!weight.in_state_dict()) continue;
-    digest.add_words(weight.name());
+    if (weight.in_state_dict()) digest.add_words(weight.name());
     digest.add_shape(weight.definition->value.shape());
     if (!weight.changes) digest.add_bytes(weight.stored.data(), weight.stored.byte_size());
   }

@@ -13,6 +13,7 @@ namespace penlight::train {
 std::string checksum(std::span<const core::NamedTensor> tensors);
 
 /// Of the method's operators, the shapes of its weights, and the elements of the frozen ones.
+/// Constants count as frozen weights: a quantised base is nothing else.
 std::string fingerprint(const formats::Method& method, const runtime::Weights& weights);
 
 }  // namespace penlight::train

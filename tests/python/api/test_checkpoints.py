@@ -154,6 +154,22 @@ def test_other_frozen_weights_make_another_model(tmp_path):
         module.load_checkpoint(tmp_path / "run")
 
 
+def test_other_constants_make_another_model(tmp_path):
+    """A quantised base is held in buffers that are not in the state dict."""
+
+    def load(base):
+        model = models.Formula(lambda weight, x: (weight * x * model.base).sum(), [1.0, 2.0])
+        model.register_buffer("base", torch.tensor(base), persistent=False)
+        torch.export.save(torch.export.export(model, (torch.ones(2),)), tmp_path / "draft.pt2")
+        return penlight.TrainingModule.load((tmp_path / "draft.pt2").replace(tmp_path / "m.pt2"))
+
+    load([3.0, 4.0]).save_checkpoint(tmp_path / "run")
+    load([3.0, 4.0]).load_checkpoint(tmp_path / "run")
+    other = load([3.0, 5.0])
+    with refused(other, penlight.FileError, "other frozen weights"):
+        other.load_checkpoint(tmp_path / "run")
+
+
 def test_weights_and_checkpoints_are_not_taken_for_each_other(checkpoint, tmp_path):
     module, _ = start()
     module.save_weights(tmp_path / "weights")
