@@ -42,7 +42,7 @@ public class Module implements Closeable {
 
   private final Methods methods;
 
-  /** For Penlight's own subclass. */
+  /** Not a part of the API: it is for Penlight's own subclass. */
   protected Module(Methods methods) {
     this.methods = methods;
   }
@@ -208,7 +208,7 @@ public class Module implements Closeable {
   public static class Builder {
     private final LoadOptions options;
 
-    /** For Penlight's own subclass. */
+    /** Not a part of the API: it is for Penlight's own subclass. */
     protected Builder(Source model, LoadOptions options) {
       this.options = options;
       options.files.add(CONVERT.unwrap(model));

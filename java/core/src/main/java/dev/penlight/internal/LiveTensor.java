@@ -2,8 +2,6 @@ package dev.penlight.internal;
 
 /** A parameter or its gradient, where it lives in its module. */
 public final class LiveTensor {
-  private static final int FLOAT32 = 8;
-
   public final Handle module;
   public final boolean isGradient;
 
@@ -13,8 +11,7 @@ public final class LiveTensor {
   public LiveTensor(Handle module, RawTensor parameter, boolean isGradient) {
     this.module = module;
     this.isGradient = isGradient;
-    int dtype = isGradient ? FLOAT32 : parameter.dtype;
-    this.description = new RawTensor(parameter.name, dtype, parameter.shape, null);
+    this.description = new RawTensor(parameter.name, parameter.dtype, parameter.shape, null);
   }
 
   /** A copy of its present value. */

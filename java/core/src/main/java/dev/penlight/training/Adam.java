@@ -26,28 +26,9 @@ public final class Adam extends Optimizer {
   }
 
   /** The parameters and settings of one group. */
-  public static final class Builder extends Optimizer.Builder<Builder> {
+  public static final class Builder extends Optimizer.AdamBuilder<Builder> {
     private Builder(Map<String, Tensor> namedParameters) {
       super(namedParameters);
-    }
-
-    /** The decays of the two moments; by default, 0.9 and 0.999. */
-    public Builder betas(double beta1, double beta2) {
-      this.beta1 = beta1;
-      this.beta2 = beta2;
-      return this;
-    }
-
-    /** By default, 1e-8. */
-    public Builder eps(double eps) {
-      this.eps = eps;
-      return this;
-    }
-
-    /** Divides by the largest second moment so far. */
-    public Builder amsgrad(boolean amsgrad) {
-      this.amsgrad = amsgrad;
-      return this;
     }
 
     /** An optimiser with this as its first group. */

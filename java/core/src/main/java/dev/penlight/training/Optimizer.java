@@ -174,8 +174,38 @@ public abstract class Optimizer {
     }
 
     @SuppressWarnings("unchecked")
-    private B self() {
+    final B self() {
       return (B) this;
+    }
+  }
+
+  /**
+   * The further settings of {@link Adam} and {@link AdamW}.
+   *
+   * @param <B> the builder's own class
+   */
+  public abstract static class AdamBuilder<B extends AdamBuilder<B>> extends Builder<B> {
+    AdamBuilder(Map<String, Tensor> namedParameters) {
+      super(namedParameters);
+    }
+
+    /** The decays of the two moments; by default, 0.9 and 0.999. */
+    public final B betas(double beta1, double beta2) {
+      this.beta1 = beta1;
+      this.beta2 = beta2;
+      return self();
+    }
+
+    /** By default, 1e-8. */
+    public final B eps(double eps) {
+      this.eps = eps;
+      return self();
+    }
+
+    /** Divides by the largest second moment so far. */
+    public final B amsgrad(boolean amsgrad) {
+      this.amsgrad = amsgrad;
+      return self();
     }
   }
 }

@@ -17,6 +17,7 @@ import dev.penlight.internal.Text;
 import dev.penlight.internal.TrainingNative;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -92,6 +93,28 @@ public final class TrainingModule extends Module {
   /** As {@link #forwardBackward(EValue...)}, for any method. */
   public EValue[] executeForwardBackward(String methodName, EValue... inputs) {
     return forwardBackward(methods.get(methodName), inputs, false);
+  }
+
+  /**
+   * As {@link #forward}, for any method that can train. To run one that cannot, load it as a {@link
+   * Module} and give that this module's {@link #stateDict()}.
+   */
+  @Override
+  public EValue[] execute(String methodName, EValue... inputs) {
+    try {
+      loadMethod(methodName);
+    } catch (IllegalArgumentException refusal) {
+      if (!Arrays.asList(getMethods()).contains(methodName)) {
+        throw refusal;
+      }
+      throw new IllegalArgumentException(
+          String.format(
+              "the method '%1$s' cannot train, and would not see the trained weights; load it with"
+                  + " Module.builder(path).method(\"%1$s\"), and give it this module's stateDict()",
+              methodName),
+          refusal);
+    }
+    return super.execute(methodName, inputs);
   }
 
   /** Compiles {@link #step} for inputs of these types and shapes, ahead of the first call. */

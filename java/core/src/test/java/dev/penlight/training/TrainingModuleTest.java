@@ -127,7 +127,12 @@ class TrainingModuleTest {
       assertEquals(Set.of("forward", "infer"), Set.of(module.getMethods()));
       assertEquals(Set.of("net.weight", "net.bias"), module.namedParameters("forward").keySet());
       // Its constants are the weights from before training, so it must not seem to predict.
-      assertThrows(RuntimeException.class, () -> module.execute("infer"));
+      String remedy =
+          assertThrows(IllegalArgumentException.class, () -> module.execute("infer")).getMessage();
+      assertTrue(remedy.contains("Module.builder(path).method(\"infer\")"), remedy);
+      String unknown =
+          assertThrows(IllegalArgumentException.class, () -> module.execute("other")).getMessage();
+      assertTrue(unknown.contains("there is no method 'other'"), unknown);
     }
   }
 
