@@ -18,6 +18,7 @@ from penlight.exporting import archive, modes
 from penlight.exporting.borrowing import borrowed, evaluating
 from penlight.exporting.capture import capture, fixed_axes
 from penlight.exporting.checking import Reference, precision
+from penlight.exporting.custom_gradients import custom_gradients
 from penlight.exporting.decomposition import decompose
 from penlight.exporting.examples import Example
 from penlight.exporting.quantization import quantized
@@ -149,7 +150,11 @@ def _write(
     if guessed:
         _require_dynamic(training, example)
 
-    remarks = []
+    remarks = [
+        f"export drops the backward of the autograd.Function {name}; Penlight differentiates its "
+        "forward instead. If the two differ, write the gradient with detach"
+        for name in custom_gradients(model, example)
+    ]
     try:
         evaluation = _save_both_modes(model, example, training, path)
     except UnsupportedError as error:

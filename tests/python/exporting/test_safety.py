@@ -53,8 +53,21 @@ def test_a_gradient_that_export_loses_is_reported_and_nothing_is_written(path, d
     assert path.read_text() == "the former file"
     assert list(path.parent.iterdir()) == [path]
 
-    penlight.export(model, torch.randn(3, 4), path, check=False)
+    with pytest.warns(UserWarning, match="drops the backward of the autograd.Function Reversal;"):
+        penlight.export(model, torch.randn(3, 4), path, check=False)
     assert_same_forward(path, model, torch.randn(2, 4))
+
+
+class Clipping(Reversal):
+    @staticmethod
+    def backward(_context, gradient):
+        return gradient.clamp(-100, 100)
+
+
+def test_a_lost_gradient_that_the_example_does_not_show_is_a_warning(path):
+    model = Net(lambda net, x: Clipping.apply(net.linear(x)))
+    with pytest.warns(UserWarning, match="autograd.Function Clipping;"):
+        penlight.export(model, torch.randn(3, 4), path)
 
 
 def test_an_output_that_export_changes_is_reported(path):
