@@ -8,7 +8,7 @@ write_basic_package_version_file(penlight-config-version.cmake COMPATIBILITY Any
 
 install(TARGETS penlight EXPORT penlight COMPONENT library
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(DIRECTORY include/ TYPE INCLUDE COMPONENT library)
+install(DIRECTORY include/ TYPE INCLUDE COMPONENT library PATTERN internal EXCLUDE)
 install(EXPORT penlight NAMESPACE penlight:: FILE penlight-config.cmake
         DESTINATION ${package_folder} COMPONENT library)
 install(FILES ${PROJECT_BINARY_DIR}/penlight-config-version.cmake

@@ -6,8 +6,9 @@
  *            `release` drops one; both take NULL. A handle keeps alive whatever it needs.
  * Pointers   Those that you pass are borrowed for the call, unless stated. Those that you get are
  *            valid while you hold the handle that they came from.
- * Structs    Set a `size` field to the struct's sizeof: later releases only add fields at the end.
- *            Options may be NULL, and a field left at zero has its default, unless stated.
+ * Structs    Set a `size` field to the struct's sizeof. Options may be NULL, and a field left at
+ *            zero has its default, unless stated. Later releases may add fields at the end of any
+ *            struct but penlight_tensor, and values to any enumeration.
  * Threads    Any function may be called from any thread. Calls on one module and its optimisers
  *            take turns; different modules run side by side. A forked child may go on with a
  *            module, unless a thread was in a call on it: that one gives PENLIGHT_INVALID_STATE.
@@ -115,9 +116,6 @@ typedef struct penlight_model penlight_model;
 typedef struct penlight_method_info {
   const char* name;
   bool joint; /* whether it holds its own backward pass */
-  size_t operator_count;
-  const char* const* operators; /* such as "aten.conv2d.default", sorted */
-  const int64_t* calls;         /* how often each is called */
 } penlight_method_info;
 
 /* `data` points to .ptd or safetensors files. They supply a .pte's external weights, and replace
@@ -130,9 +128,6 @@ PENLIGHT_API const penlight_method_info* penlight_model_method(const penlight_mo
                                                                size_t index);
 PENLIGHT_API void penlight_model_retain(penlight_model* model);
 PENLIGHT_API void penlight_model_release(penlight_model* model);
-
-/* Whether this library has the operator, such as "aten.add_" with the overload "Tensor". */
-PENLIGHT_API bool penlight_supports_operator(const char* name, const char* overload);
 
 /* ---- Modules: one method of a model, with weights of its own ---- */
 
@@ -160,8 +155,9 @@ PENLIGHT_API penlight_status penlight_module_forward(penlight_module* module,
                                                      const penlight_tensor* inputs, size_t count,
                                                      penlight_tensors** outputs);
 
-/* Makes the calls that are running or waiting now fail with PENLIGHT_CANCELLED, but for one that
- * has begun to change weights. Later calls are not affected. Safe in a signal handler. */
+/* Makes the calls that compute or compile, and that are running or waiting now, fail with
+ * PENLIGHT_CANCELLED; one that has begun to change weights ends as usual. Later calls are not
+ * affected. Safe in a signal handler. */
 PENLIGHT_API void penlight_module_cancel(penlight_module* module);
 
 /* Copies of the weights, under all their names. With `changing_only`, just the trainable parameters
@@ -210,9 +206,6 @@ typedef struct penlight_module_info {
   /* Parameters and buffers in PyTorch's order; a tied one once, under its first name. */
   size_t weight_count;
   const penlight_tensor_info* const* weights;
-  /* The first call that is random or depends on the rest of the batch, as the model was exported;
-   * "" if there is none, as in a model exported in eval mode. */
-  const char* training_work;
   int32_t threads;
   const char* instruction_set; /* of the kernels in use */
 } penlight_module_info;
@@ -236,20 +229,6 @@ typedef struct penlight_memory {
 PENLIGHT_API penlight_status penlight_module_prepare_forward(penlight_module* module,
                                                              const penlight_tensor* inputs,
                                                              size_t count, penlight_memory* memory);
-
-typedef struct penlight_kernel_time {
-  const char* name;   /* the kind of kernel */
-  const char* detail; /* its shapes */
-  int64_t flops;      /* floating-point operations of a product; otherwise 0 */
-  int64_t start_ns;   /* on a monotonic clock */
-  int64_t duration_ns;
-} penlight_kernel_time;
-
-/* `report` is called for each kernel of each later call that succeeds, in order, on the calling
- * thread. It must not use the module or keep the pointers. NULL ends profiling. */
-PENLIGHT_API penlight_status penlight_module_set_profiler(
-    penlight_module* module, void (*report)(void* context, const penlight_kernel_time* kernel),
-    void* context);
 
 #ifdef __cplusplus
 }

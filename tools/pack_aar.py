@@ -59,7 +59,8 @@ def entries(options: argparse.Namespace) -> Iterator[Entry]:
     package = {"schema_version": 2, "name": "penlight", "version": options.version}
     yield "prefab/prefab.json", json.dumps(package | {"dependencies": []})
     yield "prefab/modules/penlight/module.json", json.dumps({"export_libraries": []})
-    for header in sorted(path for path in (ROOT / "include").rglob("*") if path.is_file()):
+    headers = set(ROOT.glob("include/**/*.h*")) - set(ROOT.glob("include/penlight/internal/*"))
+    for header in sorted(headers):
         yield f"prefab/modules/penlight/{header.relative_to(ROOT).as_posix()}", header.read_bytes()
     for library in options.libraries:
         yield from library_entries(library, options.ndk)

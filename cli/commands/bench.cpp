@@ -49,6 +49,14 @@ Timing time_steps(const Step& step, double seconds) {
   return {group * std::ssize(times), median(times), *std::min_element(times.begin(), times.end())};
 }
 
+std::vector<KernelTime> time_kernels(const Module& module, const Step& step) {
+  std::vector<KernelTime> kernels;
+  detail::check(tooling::record_kernels(module.c_module(), &kernels));
+  step();
+  detail::check(tooling::record_kernels(module.c_module(), nullptr));
+  return kernels;
+}
+
 /// `load_ms` ends with the first step.
 void measure(Module& module, const Step& step, double load_ms, const Options& options) {
   constexpr int kMostProfiledSteps = 100;
@@ -56,7 +64,7 @@ void measure(Module& module, const Step& step, double load_ms, const Options& op
   const Timing timing = time_steps(step, options.seconds);
   const std::optional<double> peak = peak_rss_mib();
 
-  std::vector<KernelTime> kernels = module.profile(step);
+  std::vector<KernelTime> kernels = time_kernels(module, step);
   int64_t flops = 0;
   for (const KernelTime& kernel : kernels) flops += kernel.flops;
   const double gflops = static_cast<double>(flops) / timing.median_ms / 1e6;
@@ -65,7 +73,7 @@ void measure(Module& module, const Step& step, double load_ms, const Options& op
   const Stopwatch clock;
   for (int i = 1; options.profile && i < kMostProfiledSteps && clock.seconds() < options.seconds;
        ++i) {
-    profile.add(module.profile(step));
+    profile.add(time_kernels(module, step));
   }
   if (trace) write_text(trace, profile.trace(), options.trace);
 

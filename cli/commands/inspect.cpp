@@ -6,6 +6,7 @@
 #include "commands/setup.h"
 #include "commands/terminal.h"
 #include "data/matching.h"
+#include "penlight/internal/tooling.hpp"
 
 namespace penlight::cli {
 namespace {
@@ -15,6 +16,7 @@ using Rows = std::vector<std::vector<std::string>>;
 struct Inspection {
   std::vector<std::string> methods;
   MethodInfo method;
+  std::map<std::string, int64_t> operators;
   std::vector<TensorInfo> inputs;
   std::vector<TensorInfo> outputs;
   std::vector<TensorInfo> parameters;
@@ -28,9 +30,10 @@ struct Inspection {
 Inspection examine(const Options& options) {
   const Model model = load_model(options);
   const Module module = make_module(model, options);
-  Inspection found{.inputs = module.inputs(),
+  Inspection found{.operators = tooling::count_operators(model.c_model(), options.method),
+                   .inputs = module.inputs(),
                    .outputs = module.outputs(),
-                   .training_work = module.training_work()};
+                   .training_work = tooling::training_work(module.c_module())};
   for (const MethodInfo& method : model.methods()) {
     found.methods.push_back(method.name);
     if (method.name == options.method) found.method = method;
@@ -82,7 +85,7 @@ Json tensors_json(const std::vector<TensorInfo>& tensors, bool weights) {
 
 Json to_json(const Inspection& found) {
   Json operators;
-  for (const auto& [name, calls] : found.method.operators) operators.set(name, calls);
+  for (const auto& [name, calls] : found.operators) operators.set(name, calls);
   Json json;
   json.set("methods", found.methods)
       .set("joint", found.method.joint)
@@ -126,7 +129,7 @@ void print_inspection(const Inspection& found) {
   print_tensors("buffers", found.buffers);
 
   Rows rows;
-  for (const auto& [name, calls] : found.method.operators) rows.push_back({name, text(calls)});
+  for (const auto& [name, calls] : found.operators) rows.push_back({name, text(calls)});
   print("");
   print("operators");
   print_table(rows, 1);
@@ -144,7 +147,7 @@ void print_inspection(const Inspection& found) {
 void print_selection(const Model& model) {
   std::set<std::string> names;
   for (const MethodInfo& method : model.methods()) {
-    for (const auto& [name, calls] : method.operators) {
+    for (const auto& [name, calls] : tooling::count_operators(model.c_model(), method.name)) {
       names.insert(name);
       if (name.find("conv") != std::string::npos) names.insert("kernel.convolution");
       if (name.find("pool") != std::string::npos) names.insert("kernel.pooling");

@@ -3,8 +3,11 @@
 
 #include "json.h"
 #include "penlight.hpp"
+#include "penlight/internal/tooling.hpp"
 
 namespace penlight::cli {
+
+using tooling::KernelTime;
 
 class Profile {
  public:

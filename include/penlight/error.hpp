@@ -33,7 +33,7 @@ class Error : public std::runtime_error {
 
 inline const char* version() { return penlight_version(); }
 
-/// Nothing in this namespace is public.
+/// Nothing in this namespace is public, and neither is a function that takes one of its types.
 namespace detail {
 
 inline void check(penlight_status status) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <vector>
 
 #include "tensor.hpp"
@@ -13,8 +14,10 @@ namespace penlight::inline v1 {
 /// A file: a path, bytes in memory, or a range of an open descriptor.
 class Source {
  public:
-  Source(std::string path) : name_(std::move(path)), is_path_(true) {}
-  Source(const char* path) : Source(std::string(path)) {}
+  /// A string of any kind, or a std::filesystem::path.
+  template <class Path>
+    requires std::is_constructible_v<std::string, const Path&>
+  Source(const Path& path) : name_(path), is_path_(true) {}
 
   /// With an `owner`, the bytes are used in place, and the owner is held while they are. Without,
   /// loading copies them.
@@ -76,21 +79,10 @@ inline void save_tensors(const std::string& path, const TensorArguments& tensors
   detail::check(penlight_tensors_save(path.c_str(), tensors.data(), tensors.size()));
 }
 
-/// Whether this library has the operator, such as "aten.add_" with the overload "Tensor".
-inline bool supports_operator(const std::string& name, const std::string& overload) {
-  return penlight_supports_operator(name.c_str(), overload.c_str());
-}
-
 struct MethodInfo {
-  struct Operator {
-    std::string name;
-    int64_t calls = 0;
-  };
-
   std::string name;
   /// Whether it holds its own backward pass.
   bool joint = false;
-  std::vector<Operator> operators;
 };
 
 /// A .pt2 or .pte that has been read. `Module::load` makes one for you; make it yourself to list
@@ -114,10 +106,7 @@ class Model {
   std::vector<MethodInfo> methods() const {
     std::vector<MethodInfo> methods;
     while (const penlight_method_info* info = penlight_model_method(c_model(), methods.size())) {
-      methods.push_back({info->name, info->joint, {}});
-      for (size_t i = 0; i < info->operator_count; ++i) {
-        methods.back().operators.push_back({info->operators[i], info->calls[i]});
-      }
+      methods.push_back({info->name, info->joint});
     }
     return methods;
   }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <new>
 #include <string>
 #include <vector>
 
@@ -38,14 +37,6 @@ struct TensorInfo {
 };
 
 using Memory = penlight_memory;
-
-struct KernelTime {
-  std::string name;
-  std::string detail;
-  int64_t flops = 0;
-  int64_t start_ns = 0;
-  int64_t duration_ns = 0;
-};
 
 namespace detail {
 
@@ -131,8 +122,6 @@ class Module {
   std::vector<TensorInfo> weights() const {
     return detail::describe(info().weights, info().weight_count);
   }
-  /// The first call that is random or depends on the rest of the batch, as exported; or "".
-  std::string training_work() const { return info().training_work; }
   int threads() const { return info().threads; }
   std::string instruction_set() const { return info().instruction_set; }
 
@@ -143,14 +132,6 @@ class Module {
     detail::check(
         penlight_module_prepare_forward(c_module(), inputs.data(), inputs.size(), &memory));
     return memory;
-  }
-
-  /// Calls `work()`, and gives the time of every kernel that this module ran meanwhile.
-  template <class Work>
-  std::vector<KernelTime> profile(const Work& work) {
-    Profiler profiler(c_module());
-    work();
-    return profiler.finish();
   }
 
   penlight_module* c_module() const { return handle_.get(); }
@@ -166,39 +147,6 @@ class Module {
   }
 
  private:
-  class Profiler {
-   public:
-    explicit Profiler(penlight_module* module) : module_(module) {
-      detail::check(penlight_module_set_profiler(module_, record, this));
-    }
-    Profiler(const Profiler&) = delete;
-    Profiler& operator=(const Profiler&) = delete;
-    ~Profiler() { stop(); }
-
-    std::vector<KernelTime> finish() {
-      stop();
-      if (!whole_) throw Error(Status::out_of_memory, "the profile does not fit in memory");
-      return std::move(kernels_);
-    }
-
-   private:
-    void stop() { penlight_module_set_profiler(module_, nullptr, nullptr); }
-
-    static void record(void* context, const penlight_kernel_time* kernel) {
-      auto* self = static_cast<Profiler*>(context);
-      try {
-        self->kernels_.push_back(
-            {kernel->name, kernel->detail, kernel->flops, kernel->start_ns, kernel->duration_ns});
-      } catch (const std::bad_alloc&) {
-        self->whole_ = false;  // an exception must not cross the C API
-      }
-    }
-
-    penlight_module* module_;
-    std::vector<KernelTime> kernels_;
-    bool whole_ = true;
-  };
-
   detail::ModuleHandle handle_;
 };
 

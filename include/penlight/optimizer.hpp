@@ -20,9 +20,7 @@ class LiveTensor {
       : module_(std::move(module)), info_(&info), kind_(kind) {}
 
   const char* name() const { return info_->name; }
-  DType dtype() const {
-    return kind_ == Kind::gradient ? DType::float32 : static_cast<DType>(info_->dtype);
-  }
+  DType dtype() const { return static_cast<DType>(info_->dtype); }
   std::span<const int64_t> shape() const {
     return {info_->shape, static_cast<size_t>(info_->rank)};
   }
@@ -56,8 +54,9 @@ enum class Algorithm : penlight_algorithm {
 class Optimizer {
  public:
   Optimizer(Algorithm algorithm, const LiveTensors& parameters, const Settings& settings) {
-    if (parameters.empty())
+    if (parameters.empty()) {
       throw Error(Status::invalid_argument, "the optimizer got no parameters");
+    }
     module_ = parameters[0].c_module();
     detail::check(penlight_optimizer_create(module_, static_cast<penlight_algorithm>(algorithm),
                                             handle_.out()));

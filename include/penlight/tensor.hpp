@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
@@ -149,17 +150,22 @@ class Tensors {
  public:
   class Iterator {
    public:
+    using value_type = Tensor;
+    using difference_type = std::ptrdiff_t;
+
+    Iterator() = default;
     Iterator(const Tensors* list, size_t index) : list_(list), index_(index) {}
     Tensor operator*() const { return (*list_)[index_]; }
     Iterator& operator++() {
       ++index_;
       return *this;
     }
+    Iterator operator++(int) { return {list_, index_++}; }
     bool operator==(const Iterator&) const = default;
 
    private:
-    const Tensors* list_;
-    size_t index_;
+    const Tensors* list_ = nullptr;
+    size_t index_ = 0;
   };
 
   Tensors() = default;

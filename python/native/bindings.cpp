@@ -3,9 +3,11 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "penlight/internal/tooling.hpp"
 
 namespace penlight::python {
 namespace {
@@ -72,13 +74,19 @@ Model load_model(const nb::bytes& path, const std::vector<nb::bytes>& data_paths
   return unlocked([&] { return Model::load(file, data); });
 }
 
+nb::list method_names(const Model& model) {
+  nb::list names;
+  for (const MethodInfo& method : model.methods()) names.append(to_str(method.name));
+  return names;
+}
+
 void load_state_dict(Module& self, const nb::dict& tensors, bool strict) {
   const Arguments arguments(tensors);
   unlocked([&] { self.load_state_dict(arguments.tensors(), strict); });
 }
 
 void bind_module(nb::module_& scope) {
-  nb::class_<Model>(scope, "Model").def_static("load", load_model);
+  nb::class_<Model>(scope, "Model").def_static("load", load_model).def("methods", method_names);
   nb::class_<Module>(scope, "Module")
       .def_static(
           "create",
@@ -242,7 +250,7 @@ NB_MODULE(_native, scope) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   scope.def("version", version);
-  scope.def("supports_operator", supports_operator);
+  scope.def("supports_operator", tooling::supports_operator);
   bind_module(scope);
   bind_optimizer(scope);
   bind_training_module(scope);

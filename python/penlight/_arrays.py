@@ -31,8 +31,7 @@ class LiveTensor:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """Of the array that reading gives."""
-        return np.dtype(self._handle.dtype().replace("bfloat16", "float32"))
+        return np.dtype(self._handle.dtype())
 
     def numpy(self) -> Array:
         """A copy of the present value, as `numpy.asarray` gives too."""

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
 from penlight import _native
 from penlight._arrays import Array
@@ -13,7 +14,8 @@ from penlight._errors import Path, as_integer, as_list, as_named, as_path, as_te
 AnyModule = TypeVar("AnyModule", bound="Module")
 
 
-class TensorInfo(NamedTuple):
+@dataclass(frozen=True)
+class TensorInfo:
     """An input, an output or a weight, as exported."""
 
     name: str
@@ -26,7 +28,8 @@ class TensorInfo(NamedTuple):
     """False for a weight whose value the file does not hold."""
 
 
-class Memory(NamedTuple):
+@dataclass(frozen=True)
+class Memory:
     """What a call needs, in bytes. `mapped` weights stay in the file and are not in `total`."""
 
     mapped: int
@@ -58,9 +61,10 @@ def module_arguments(
 class Module:
     """One method of a model, with its weights. Threads may share it: their calls take turns."""
 
-    def __init__(self, handle: _native.Module) -> None:
-        """Use `load`."""
+    def __init__(self, handle: _native.Module, methods: list[str]) -> None:
+        """Not public: use `load`."""
         self._handle = handle
+        self._methods = methods
         if unstored := [weight.name for weight in self.weights() if not weight.stored]:
             message = f"the file holds no values for {unstored}; set them with load_state_dict"
             warnings.warn(message, stacklevel=3)
@@ -82,7 +86,7 @@ class Module:
             memory_budget: the bytes that the module may allocate.
         """
         arguments = module_arguments(path, data_path, method, threads, memory_budget)
-        return Module(_native.Module.create(*arguments))
+        return Module(_native.Module.create(*arguments), arguments[0].methods())
 
     def forward(self, *inputs: object) -> list[Array]:
         """Runs in eval mode, on the live weights. With a loss and its target, the loss is first."""
@@ -119,6 +123,11 @@ class Module:
     def weights(self) -> list[TensorInfo]:
         """Parameters and buffers; a tied one once, under its first name."""
         return [TensorInfo(*info) for info in self._handle.weights()]
+
+    @property
+    def methods(self) -> list[str]:
+        """The names of all the file's methods, for `load`."""
+        return list(self._methods)
 
     @property
     def input_names(self) -> list[str]:

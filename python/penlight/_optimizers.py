@@ -74,7 +74,7 @@ class ParameterGroup(Mapping[str, Any]):
 
 
 class Optimizer:
-    """What SGD, Adam and AdamW share. All its parameters belong to one module."""
+    """What SGD, Adam and AdamW share; make one of those. All its parameters are of one module."""
 
     __slots__ = ("__weakref__", "_defaults", "_groups", "_handle")
 

@@ -12,6 +12,7 @@ class LRScheduler:
     """Sets its optimiser's rates. An optimiser has one at most, and checkpoints save it with that.
 
     For n `warmup_steps`, the rate first rises through 1/n, 2/n, ... n/n of the curve's first rate.
+    Make one of its subclasses; this constructor is not public.
     """
 
     def __init__(

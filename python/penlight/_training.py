@@ -67,15 +67,16 @@ class TrainingModule(Module):
             input_gradients: glob patterns for the inputs whose gradients are wanted.
             allow_non_finite: lets an infinite or NaN loss or gradient reach the weights.
         """
+        arguments = module_arguments(path, data_path, method, threads, memory_budget)
         handle = _native.TrainingModule.create_training(
-            *module_arguments(path, data_path, method, threads, memory_budget),
+            *arguments,
             None if loss is None else as_text("loss", loss),
             None if trainable is None else _patterns("trainable", trainable),
             as_integer("seed", seed, bits=64),
             _patterns("input_gradients", input_gradients),
             bool(allow_non_finite),
         )
-        return TrainingModule(handle)
+        return TrainingModule(handle, arguments[0].methods())
 
     def forward_backward(self, *inputs: object, accumulate: bool = False) -> list[Array]:
         """Gives the loss, then the other outputs. Keeps the gradients, or adds to those kept."""

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string_view>
 
 #include "core/error.h"
 #include "penlight.h"
@@ -19,6 +20,14 @@ penlight_status guarded(const Work& work) noexcept try {
   return report_exception();
 }
 
+/// Calls `work`, and begins the message of its failure with the name of the file at fault.
+template <class Work>
+void blaming(std::string_view file_name, const Work& work) try {
+  work();
+} catch (const Failure& failure) {
+  throw failure.within(file_name);
+}
+
 void require_pointer(const void* pointer, const char* name);
 
 template <class T>
@@ -27,7 +36,8 @@ T& given(T* pointer, const char* name) {
   return *pointer;
 }
 
-/// Copies as much of a struct that starts with its size as both sides know.
+/// Copies as much of a struct that starts with its size as both sides know. A new field must not
+/// lie in the padding at the end of the old struct, which a caller may have left unset.
 void copy_struct(const void* from, void* to, size_t callers_size, size_t own_size);
 
 /// All zeros for NULL, and for the fields that the caller's release did not have.

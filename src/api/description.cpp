@@ -38,7 +38,6 @@ Description::Description(runtime::Module& module)
            outputs_.data(),
            weights_.size(),
            weights_.data(),
-           training_work_.c_str(),
            module.executor().threads(),
            kernels::instruction_set_name()};
 }

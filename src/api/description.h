@@ -17,6 +17,7 @@ class Description {
   Description& operator=(const Description&) = delete;
 
   const penlight_module_info& info() const { return info_; }
+  const std::string& training_work() const { return training_work_; }
 
  private:
   struct Entry {

@@ -48,16 +48,14 @@ void Turn::report_memory(const runtime::Executable& executable, penlight_memory*
 
 void create_module(penlight_model* model, const penlight_module_options* options, bool trains,
                    const ModuleMaker& make, penlight_module** module) {
-  const auto& program = given(model, "the model").program;
+  const auto& shared = given(model, "the model").model;
   penlight_module*& result = given(module, "the result");
   const penlight_module_options chosen = read_struct(options);
   const char* method = chosen.method != nullptr ? chosen.method : "forward";
-  try {
+  blaming(shared->program().name, [&] {
     result =
-        new penlight_module(make(program, {method, chosen.threads, chosen.memory_budget}), trains);
-  } catch (const Failure& failure) {
-    throw failure.within(program->name);
-  }
+        new penlight_module(make(shared, {method, chosen.threads, chosen.memory_budget}), trains);
+  });
 }
 
 }  // namespace penlight::api
@@ -66,8 +64,8 @@ penlight_status penlight_module_create(penlight_model* model,
                                        const penlight_module_options* options,
                                        penlight_module** module) {
   return guarded([&] {
-    const auto make = [](const auto& program, const runtime::ModuleOptions& chosen) {
-      return std::make_unique<runtime::Module>(program, chosen);
+    const auto make = [](const auto& shared, const runtime::ModuleOptions& chosen) {
+      return std::make_unique<runtime::Module>(shared, chosen);
     };
     create_module(model, options, /*trains=*/false, make, module);
   });
@@ -113,21 +111,5 @@ penlight_status penlight_module_prepare_forward(penlight_module* module,
     turn.in_model([&] {
       turn.report_memory(turn.module().prepare_forward(turn.view(inputs, count)), memory);
     });
-  });
-}
-
-penlight_status penlight_module_set_profiler(penlight_module* module,
-                                             void (*report)(void*, const penlight_kernel_time*),
-                                             void* context) {
-  return guarded([&] {
-    const Turn turn(module);
-    runtime::Profiler& profiler = turn.module().executor().profiler;
-    profiler = nullptr;
-    if (report == nullptr) return;
-    profiler = [=](const plan::Step& step, int64_t start_ns, int64_t duration_ns) {
-      const penlight_kernel_time time{step.name, step.detail.c_str(), step.flops, start_ns,
-                                      duration_ns};
-      report(context, &time);
-    };
   });
 }

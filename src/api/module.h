@@ -38,10 +38,8 @@ class Turn {
 
   /// Begins a failure's message with the model's name.
   template <class Work>
-  void in_model(const Work& work) const try {
-    work();
-  } catch (const Failure& failure) {
-    throw failure.within(handle_.file_name);
+  void in_model(const Work& work) const {
+    blaming(handle_.file_name, work);
   }
 
   /// Calls `run(outputs)`, and gives the caller those outputs unless `destination` is null.
@@ -62,7 +60,7 @@ class Turn {
 };
 
 using ModuleMaker = std::function<std::unique_ptr<runtime::Module>(
-    const std::shared_ptr<const formats::Program>&, const runtime::ModuleOptions&)>;
+    const std::shared_ptr<const runtime::Model>&, const runtime::ModuleOptions&)>;
 
 void create_module(penlight_model* model, const penlight_module_options* options, bool trains,
                    const ModuleMaker& make, penlight_module** module);

@@ -1,26 +1,11 @@
 #include "api/turn_mutex.h"
 
-#include <pthread.h>
-
 namespace penlight::api {
-namespace {
 
-/// It changes only in a new child, which has one thread.
-uint32_t process_generation = 0;
-
-}  // namespace
-
-TurnMutex::TurnMutex() {
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { ++process_generation; });
-}
-
-bool TurnMutex::abandoned() const noexcept {
-  return users_ > 0 && generation_ != process_generation;
-}
+bool TurnMutex::abandoned() const noexcept { return users_ > 0 && generation_ != fork_count(); }
 
 void TurnMutex::lock() noexcept {
-  if (generation_ != process_generation) generation_ = process_generation;
+  generation_ = fork_count();
   ++users_;
   mutex_.lock();
 }

@@ -5,14 +5,14 @@
 #include <cstdint>
 #include <mutex>
 
+#include "core/forks.h"
+
 namespace penlight::api {
 
 /// A fork copies only the thread that calls it, so in the child nobody would ever finish another
 /// thread's turn. This mutex knows when that has happened.
 class TurnMutex {
  public:
-  TurnMutex();
-
   /// Whether a fork cut off a thread that held or awaited it. It must not be locked then.
   bool abandoned() const noexcept;
 
@@ -23,7 +23,7 @@ class TurnMutex {
   std::mutex mutex_;
   /// The threads that hold or await it, and how many forks had led to their process.
   std::atomic<uint32_t> users_ = 0;
-  std::atomic<uint32_t> generation_ = 0;
+  std::atomic<uint32_t> generation_ = fork_count();
 };
 
 }  // namespace penlight::api

@@ -54,10 +54,8 @@ penlight_status penlight_module_load_weights(penlight_module* module, const penl
     const Turn turn(module);
     const std::vector<core::NamedTensor> state =
         formats::read_state_dict(file, turn.module().program(), turn.module().method());
-    try {
+    blaming(file.name, [&] {
       turn.module().replace_weights(turn.module().weights().check_state_dict(state, strict));
-    } catch (const Failure& failure) {
-      throw failure.within(file.name);
-    }
+    });
   });
 }

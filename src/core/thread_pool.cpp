@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "core/buffer.h"
+#include "core/forks.h"
 
 namespace penlight {
 inline namespace threading {
@@ -23,9 +24,6 @@ using std::chrono::microseconds;
 constexpr microseconds kWorkerPatience{500};
 /// A tile that takes longer has probably lost its core, which the caller frees by sleeping.
 constexpr microseconds kCallerPatience{200};
-
-/// Threads do not survive a fork, so a pool that sees this change starts new ones.
-std::atomic<unsigned> fork_count{0};
 
 void relax() {
 #if defined(__x86_64__) || defined(__i386__)
@@ -125,7 +123,7 @@ struct ThreadPool::Shared {
   Signal job_finished;
   std::atomic<int> last_worker{0};
   std::vector<pthread_t> workers;
-  unsigned forks_seen = fork_count;
+  uint32_t forks_seen = fork_count();
 
   /// A thread that the system refuses is no error: the others take its tiles.
   void start_workers(int count) {
@@ -141,8 +139,8 @@ struct ThreadPool::Shared {
 
   /// In a forked child the workers are gone, and may have left the locks held.
   bool forget_workers_if_forked() {
-    if (forks_seen == fork_count) return false;
-    forks_seen = fork_count;
+    if (forks_seen == fork_count()) return false;
+    forks_seen = fork_count();
     std::construct_at(&job_posted);
     std::construct_at(&job_finished);
     unclaimed.reset(0);
@@ -172,8 +170,6 @@ struct ThreadPool::Shared {
 
 ThreadPool::ThreadPool(int threads) : threads_(std::max(threads, 1)) {
   if (threads_ == 1) return;
-  [[maybe_unused]] static const int registered =
-      pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
   shared_ = std::make_unique<Shared>();
   shared_->workers.reserve(static_cast<size_t>(threads_ - 1));
   shared_->start_workers(threads_ - 1);

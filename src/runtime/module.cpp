@@ -10,20 +10,9 @@ namespace penlight::runtime {
 namespace {
 
 using formats::Method;
-using formats::Program;
 
 /// Far more than any phone or desktop has cores.
 constexpr int kMaxThreads = 256;
-
-const Method* method_named(const Program& program, std::string_view name) {
-  const auto found = std::ranges::find(program.methods, name, &Method::name);
-  return found != program.methods.end() ? &*found : nullptr;
-}
-
-const Method& supported(const Method& method) {
-  aten::require_supported(method);
-  return method;
-}
 
 int thread_count(int requested) {
   require(requested >= 0 && requested <= kMaxThreads, ErrorCode::invalid_argument, "threads is ",
@@ -57,23 +46,14 @@ const Weight* counterpart(const Weights& weights, const formats::Weight& other) 
 
 }  // namespace
 
-const Method& find_method(const Program& program, std::string_view name) {
-  if (const Method* method = method_named(program, name)) return *method;
-  std::string names;
-  for (const Method& method : program.methods) {
-    names += text(names.empty() ? "'" : ", '", method.name, "'");
-  }
-  fail(ErrorCode::invalid_argument, "there is no method '", name, "'; the model has ", names);
-}
-
-Module::Module(std::shared_ptr<const Program> program, const ModuleOptions& options,
+Module::Module(std::shared_ptr<const Model> model, const ModuleOptions& options,
                std::vector<bool> trainable)
-    : program_(std::move(program)),
-      method_(supported(find_method(*program_, options.method))),
-      eval_method_(method_named(*program_, method_.name + "_eval_mode")),
-      signature_(find_signature(method_)),
+    : model_(std::move(model)),
+      method_(model_->method(options.method)),
+      eval_method_(model_->find_method(method_.name + "_eval_mode")),
+      signature_(model_->survey(method_).signature),
       weights_(method_, padded(std::move(trainable), method_.weights.size()),
-               aten::written_weights(method_)),
+               model_->survey(method_).written),
       memory_budget_(options.memory_budget),
       executor_(thread_count(options.threads)) {
   if (eval_method_ == nullptr) return;

@@ -6,8 +6,8 @@
 
 #include "aten/trace.h"
 #include "runtime/executor.h"
+#include "runtime/model.h"
 #include "runtime/plan_cache.h"
-#include "runtime/signature.h"
 #include "runtime/weights.h"
 
 namespace penlight::runtime {
@@ -31,21 +31,18 @@ struct MemoryUse {
   uint64_t total() const { return weights + gradients + optimizer + activations; }
 };
 
-/// Throws, naming the methods that there are.
-const formats::Method& find_method(const formats::Program& program, std::string_view name);
-
 /// One caller at a time. A call has two halves: `prepare_...` gives its executable, from which the
 /// caller can make the outputs; nothing changes before the second half, which must follow at once.
 class Module {
  public:
   /// `trainable` has a flag for each of the method's weights, or is empty.
-  Module(std::shared_ptr<const formats::Program> program, const ModuleOptions& options,
+  Module(std::shared_ptr<const Model> model, const ModuleOptions& options,
          std::vector<bool> trainable = {});
   virtual ~Module() = default;
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
 
-  const formats::Program& program() const { return *program_; }
+  const formats::Program& program() const { return model_->program(); }
   const formats::Method& method() const { return method_; }
   const Signature& signature() const { return signature_; }
   const Weights& weights() const { return weights_; }
@@ -78,7 +75,7 @@ class Module {
   void set_signature(Signature signature) { signature_ = std::move(signature); }
 
  private:
-  std::shared_ptr<const formats::Program> program_;
+  std::shared_ptr<const Model> model_;
   const formats::Method& method_;
   /// The same model as exported in eval mode, if the file has that.
   const formats::Method* eval_method_;

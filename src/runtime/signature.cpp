@@ -90,6 +90,9 @@ Signature find_signature(const formats::Method& method) {
     for (const int64_t size : shape) output.dimensions.push_back({.size = size});
   }
 
+  // Only a second trace shows which axes vary, and a model that gives just its loss has none.
+  const auto has_axes = [](const Input& output) { return !output.dimensions.empty(); };
+  if (std::ranges::none_of(signature.outputs, has_axes)) return signature;
   const Varied sizes = dynamic_sizes(method);
   if (sizes.empty() || mark_varying_axes(graph, method, sizes, signature.outputs)) return signature;
   // A .pte does not say which axes of a dynamic input vary, so some of them may not.

@@ -83,8 +83,10 @@ Executable& TrainingModule::prepare_update(Optimizer& optimizer) {
                                       : recording.read(kept(index));
     backward.gradients.push_back({index, recording.read(weight.stored), gradient});
   }
-  optimizer.record(recording, backward.gradients);
-  return finish(purpose, given_, recording, backward);
+  return or_nothing(&optimizer, [&]() -> Executable& {
+    optimizer.record(recording, backward.gradients);
+    return finish(purpose, given_, recording, backward);
+  });
 }
 
 void TrainingModule::update(Optimizer& optimizer, std::optional<Inputs> gradients) {

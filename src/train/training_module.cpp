@@ -35,11 +35,10 @@ Failure worded(const Failure& failure, const runtime::Weights& weights,
 
 }  // namespace
 
-TrainingModule::TrainingModule(const std::shared_ptr<const formats::Program>& program,
+TrainingModule::TrainingModule(const std::shared_ptr<const runtime::Model>& model,
                                const runtime::ModuleOptions& options,
                                const TrainingOptions& training)
-    : Module(program, options,
-             select_trainable(runtime::find_method(*program, options.method), training.trainable)),
+    : Module(model, options, select_trainable(model->method(options.method), training.trainable)),
       random{training.seed},
       loss_(training.loss),
       allow_non_finite_(training.allow_non_finite),
@@ -134,18 +133,33 @@ Executable& TrainingModule::finish(const Purpose& purpose, Inputs inputs, Record
   }
 }
 
+Executable& TrainingModule::or_nothing(Optimizer* optimizer,
+                                       const std::function<Executable&()>& prepare) {
+  std::vector<KeptGradient> kept = kept_;
+  OptimizerState state = optimizer != nullptr ? optimizer->state() : OptimizerState();
+  try {
+    return prepare();
+  } catch (...) {
+    kept_ = std::move(kept);
+    if (optimizer != nullptr) optimizer->restore(std::move(state));
+    throw;
+  }
+}
+
 Executable& TrainingModule::prepare_forward_backward(Inputs inputs, bool accumulate) {
   const Purpose purpose{accumulate ? Purpose::Kind::accumulation : Purpose::Kind::gradients};
   if (Executable* known = plans().find(purpose, inputs)) return *known;
   Recording recording(inputs);
   Backward backward = record_backward(recording, inputs);
-  for (auto& [weight, parameter, gradient] : backward.gradients) {
-    std::optional<core::Tensor>& memory = kept_[weight].memory;
-    if (!memory) memory = core::Tensor::uninitialized(DType::float32, gradient.shape());
-    recording.assign(*memory, accumulate ? recording.read(*memory) + gradient : gradient,
-                     /*deferred=*/accumulate);
-  }
-  return finish(purpose, inputs, recording, backward);
+  return or_nothing(nullptr, [&]() -> Executable& {
+    for (const auto& [weight, parameter, gradient] : backward.gradients) {
+      std::optional<core::Tensor>& memory = kept_[weight].memory;
+      if (!memory) memory = core::Tensor::uninitialized(DType::float32, gradient.shape());
+      recording.assign(*memory, accumulate ? recording.read(*memory) + gradient : gradient,
+                       /*deferred=*/accumulate);
+    }
+    return finish(purpose, inputs, recording, backward);
+  });
 }
 
 void TrainingModule::forward_backward(Executable& executable, Inputs inputs, Outputs outputs,
@@ -166,9 +180,11 @@ Executable& TrainingModule::prepare_step(Optimizer& optimizer, Inputs inputs) {
   Recording recording(inputs);
   Backward backward = record_backward(recording, inputs);
   std::erase_if(backward.gradients, [&](const Gradient& of) { return !optimizer.has(of.weight); });
-  optimizer.record(recording, backward.gradients);
   for (const Gradient& gradient : backward.gradients) backward.updates[gradient.weight] = {};
-  return finish(purpose, inputs, recording, backward);
+  return or_nothing(&optimizer, [&]() -> Executable& {
+    optimizer.record(recording, backward.gradients);
+    return finish(purpose, inputs, recording, backward);
+  });
 }
 
 void TrainingModule::step(Executable& executable, Optimizer& optimizer, Inputs inputs,

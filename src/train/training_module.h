@@ -1,6 +1,7 @@
 // A module that also computes gradients, and updates its weights.
 #pragma once
 
+#include <functional>
 #include <list>
 #include <optional>
 #include <string>
@@ -33,7 +34,7 @@ struct RandomState {
 
 class TrainingModule final : public runtime::Module {
  public:
-  TrainingModule(const std::shared_ptr<const formats::Program>& program,
+  TrainingModule(const std::shared_ptr<const runtime::Model>& model,
                  const runtime::ModuleOptions& options, const TrainingOptions& training);
 
   Loss loss() const { return loss_; }
@@ -89,6 +90,9 @@ class TrainingModule final : public runtime::Module {
   void record_input_gradients(runtime::Recording& recording, std::span<const graph::Value> values);
   Executable& finish(const runtime::Purpose& purpose, Inputs inputs, runtime::Recording& recording,
                      const Backward& backward);
+  /// Calls `prepare`. If that fails, it takes back the gradients and the optimiser's state that
+  /// were allocated for it, which would count against the budget of every later call.
+  Executable& or_nothing(Optimizer* optimizer, const std::function<Executable&()>& prepare);
   Executable& prepare_update(Optimizer& optimizer);
   void choose_gradients(const Optimizer& optimizer, std::optional<Inputs> gradients);
 

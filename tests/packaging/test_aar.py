@@ -66,6 +66,7 @@ def test_prefab_has_the_package_and_headers_that_compile(aar, tmp_path):
     assert json.loads((tmp_path / MODULE / "module.json").read_text()) == {"export_libraries": []}
     headers = tmp_path / MODULE / "include"
     run("c++", "-std=c++20", "-fsyntax-only", "-I", headers, headers / "penlight.hpp")
+    assert not (headers / "penlight" / "internal").exists()
 
 
 def test_a_glibc_library_is_refused(tmp_path):

@@ -78,6 +78,11 @@ def test_it_exports_the_api_and_nothing_else(library):
     assert exports(library) - {"JNI_OnLoad"} == INFERENCE_API | TRAINING_API
 
 
+def test_only_public_headers_are_installed(prefix):
+    assert (prefix / "include" / "penlight" / "training.h").exists()
+    assert not list(prefix.rglob("internal"))
+
+
 def test_it_needs_only_the_c_library_and_suits_16_kb_pages(library):
     assert foreign_libraries(library) == set()
     assert segment_alignments(library) == {16384}

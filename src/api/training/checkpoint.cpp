@@ -27,12 +27,10 @@ penlight_status penlight_module_load_checkpoint(penlight_module* module,
     const formats::TensorFile contents = formats::read_tensors(file);
     const TrainingTurn turn(module);
     train::Optimizer* updater = turn.own(optimizer);
-    try {
+    blaming(file.name, [&] {
       train::Checkpoint checkpoint = train::read_checkpoint(contents, turn.trainer(), updater);
       if (extras != nullptr) *extras = new penlight_tensors(std::move(checkpoint.extras));
       train::restore(std::move(checkpoint), turn.trainer(), updater);
-    } catch (const Failure& failure) {
-      throw failure.within(file.name);
-    }
+    });
   });
 }

@@ -48,8 +48,8 @@ penlight_status penlight_training_module_create(penlight_model* model,
                                                 const penlight_training_options* training,
                                                 penlight_module** module) {
   return guarded([&] {
-    const auto make = [&](const auto& program, const runtime::ModuleOptions& chosen) {
-      return std::make_unique<train::TrainingModule>(program, chosen,
+    const auto make = [&](const auto& shared, const runtime::ModuleOptions& chosen) {
+      return std::make_unique<train::TrainingModule>(shared, chosen,
                                                      read_options(read_struct(training)));
     };
     create_module(model, options, /*trains=*/true, make, module);

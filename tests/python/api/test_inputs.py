@@ -112,6 +112,23 @@ def test_a_budget_that_is_too_small_is_an_error():
         )
 
 
+def test_a_call_that_the_budget_refuses_leaves_no_memory_behind():
+    batch = batch_for(classifier())
+
+    def plain_step(module):
+        return module.prepare_step(penlight.SGD(module.named_parameters()), *batch)
+
+    needed = plain_step(classifier().load(loss="cross_entropy"))
+    module = classifier().load(loss="cross_entropy", memory_budget=needed.total)
+    adam = penlight.Adam(module.named_parameters())
+    with pytest.raises(penlight.OutOfMemoryError):
+        module.step(adam, *batch_for(classifier(), 100_000))
+    with pytest.raises(penlight.OutOfMemoryError):
+        module.forward_backward(*batch_for(classifier(), 100_000))
+    after = plain_step(module)
+    assert (after.optimizer, after.gradients) == (0, 0)
+
+
 def test_files_that_are_not_models_are_named(tmp_path):
     whole = classifier().path.read_bytes()
     torch.save(classifier().original.state_dict(), tmp_path / "pickle.pt2")

@@ -126,6 +126,7 @@ def test_methods_are_found_by_name():
     )
     predict = load("methods", penlight.Module, method="predict")
     assert_outputs(predict.forward(inputs[0].numpy()), model.net(inputs[0]))
+    assert predict.methods == ["predict", "train"]
     with pytest.raises(ValueError, match=r"no method 'forward'; the model has 'predict', 'train'$"):
         load("methods")
 

@@ -1,0 +1,40 @@
+// What the `penlight` command and the exporter need beyond the API. It is not public: the shared
+// library does not export it, it is not installed, and any release may change it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "../../penlight.h"
+
+namespace penlight::tooling {
+
+/// Whether this build has the operator, such as "aten.add_" with the overload "Tensor".
+bool supports_operator(std::string_view name, std::string_view overload);
+
+/// How often the method calls each operator, such as "aten.conv2d.default".
+std::map<std::string, int64_t> count_operators(const penlight_model* model,
+                                               std::string_view method);
+
+/// The first call that is random or depends on the rest of the batch, as the model was exported;
+/// empty if there is none.
+std::string training_work(const penlight_module* module);
+
+struct KernelTime {
+  /// The kind of kernel, and its shapes.
+  std::string name;
+  std::string detail;
+  /// The floating-point operations of a product; otherwise 0.
+  int64_t flops = 0;
+  /// On a monotonic clock.
+  int64_t start_ns = 0;
+  int64_t duration_ns = 0;
+};
+
+/// Each later call that succeeds appends its kernels to the list, in order. Null ends that.
+penlight_status record_kernels(penlight_module* module, std::vector<KernelTime>* kernels);
+
+}  // namespace penlight::tooling
