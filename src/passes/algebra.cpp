@@ -48,15 +48,4 @@ Value resolve_select(const Node& node) {
   return condition ? broadcast(y.operand(*condition != 0 ? 1 : 2), y.shape()) : Value();
 }
 
-Value decode_after_gather(const Node& node) {
-  const Value y = node.result();
-  if (!y.is(Primitive::gather) || node.get<AlongAxis>().axis != 0) return {};
-  const Value table = y.operand(0);
-  const Value indices = y.operand(1);
-  if (!table.is(Primitive::decode) || !indices.is(Primitive::broadcast)) return {};
-  const Value rows = indices.operand(0);
-  if (rows.shape() != Shape{y.size(0), 1}) return {};
-  return decode(gather(table.operand(0), 0, rows), gather(table.operand(1), 0, rows));
-}
-
 }  // namespace penlight::passes

@@ -17,7 +17,4 @@ graph::Value multiply_by_reciprocal(const graph::Node& node);
 /// A choice whose condition is the same everywhere, or whose two results are one value.
 graph::Value resolve_select(const graph::Node& node);
 
-/// Rows of a low-bit table are picked first, and only those are decoded.
-graph::Value decode_after_gather(const graph::Node& node);
-
 }  // namespace penlight::passes

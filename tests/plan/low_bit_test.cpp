@@ -52,6 +52,23 @@ TEST(LowBit, ProductsDecodeInBothOrientationsWithNoCopy) {
   }
 }
 
+TEST(LowBit, AMatrixThatEndsWithinAGroupIsNotDecodedWholeEither) {
+  Bench bench;
+  const LowBitWeights w(bench, 1000, 96, 4);
+  const Value x = whole_numbers(bench, {2, 70});
+  const Value dy = whole_numbers(bench, {2, 1000});
+  const int64_t tokens[] = {999, 0, 17};
+  const Value rows = bench.input(Tensor::copy_of(DType::int64, {3, 1}, tokens));
+  const auto uses = [&](Value padded) {
+    const Value matrix = slice(padded, 1, 0, 70);
+    return bench.compile(
+        {{matmul(x, transposed(matrix)), matmul(dy, matrix), gather(matrix, 0, rows)}});
+  };
+  const Plan plan = uses(w.packed);
+  EXPECT_EQ(bench.run(plan), bench.run(uses(w.plain)));
+  EXPECT_LT(plan.total_bytes(), 1000U * 70 * sizeof(float));
+}
+
 TEST(LowBit, AnyOtherUseDecodesTheWholeMatrix) {
   for (const int bits : {4, 8}) {
     Bench bench;

@@ -1,0 +1,15 @@
+// Rules that keep a low-bit matrix from being decoded whole. Its rows are stored in whole groups,
+// so one of another width is a slice of its `decode` node.
+#pragma once
+
+#include "graph/graph.h"
+
+namespace penlight::passes {
+
+/// Rows of a table are picked first, and only those are decoded.
+graph::Value decode_after_gather(const graph::Node& node);
+
+/// A product takes the padding of the matrix too, since its kernel decodes only whole ones.
+graph::Value multiply_whole_groups(const graph::Node& node);
+
+}  // namespace penlight::passes
