@@ -2,7 +2,7 @@
 
 #include "api/model.h"
 #include "api/module.h"
-#include "aten/trace.h"
+#include "aten/survey.h"
 
 namespace penlight::tooling {
 namespace {

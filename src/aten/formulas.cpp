@@ -22,6 +22,8 @@ Value p_norm(Value x, double p, const Axes& axes) {
 
 Value slope_only(Value x, Value slope) { return (x - stop_gradient(x)) * stop_gradient(slope); }
 
+Value level_in(Value x, Value y) { return where(scalar(x.graph(), 0, DType::boolean), x, y); }
+
 Value along(Value vector, Value x, int64_t axis) {
   if (!vector) return {};
   expect(vector.size() == x.size(axis), "expected ", x.size(axis),
@@ -96,6 +98,8 @@ Value wide(Value x) { return cast(x, wide_type(x.dtype())); }
 
 Value is_nan(Value x) { return not_equal(x, x); }
 
+Value truncate(Value x) { return is_floating(x.dtype()) ? where(x < 0, -floor(-x), floor(x)) : x; }
+
 Value position_of_extreme(Value x, int64_t axis, Reduction reduction) {
   x = stop_gradient(x);
   const Value found = logical_or(equal(x, reduce(x, reduction, {axis})), is_nan(x));
@@ -111,10 +115,7 @@ Value matrix_product(Value a, Value b) {
   if (!is_floating(a.dtype())) {
     return cast(squeeze(sum(wide(unsqueeze(a, -1)) * wide(unsqueeze(b, -3)), {-2}), -2), a.dtype());
   }
-  if (b.rank() > 2) return matmul(a, b);
-  // All leading axes are the rows of one product, so the gradient of b is one product too.
-  const Shape rows(a.shape().begin(), a.shape().end() - 1);
-  return regroup(matmul(reshape(a, {element_count(rows), a.size(-1)}), b), 0, 1, rows);
+  return matmul(a, b);
 }
 
 }  // namespace penlight::aten

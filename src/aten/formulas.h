@@ -3,6 +3,7 @@
 
 #include <limits>
 
+#include "aten/operands.h"
 #include "aten/operator.h"
 
 namespace penlight::aten {
@@ -14,6 +15,9 @@ Value p_norm(Value x, double p, const Axes& axes);
 
 /// Zero, but with the given slope with respect to a finite x.
 Value slope_only(Value x, Value slope);
+
+/// y, which is made of steps in x. Its gradient is zero and not absent, so weight decay applies.
+Value level_in(Value x, Value y);
 
 /// A vector, shaped to broadcast along one axis of x. Absent if the vector is.
 Value along(Value vector, Value x, int64_t axis);
@@ -48,7 +52,17 @@ DType wide_type(DType dtype);
 /// x in that type.
 Value wide(Value x);
 
+/// The function of two operands of any types, in their common type.
+template <Function kFunction>
+Value binary(Value a, Value b) {
+  const Values x = promoted({a, b});
+  return apply(kFunction, x[0], x[1]);
+}
+
 Value is_nan(Value x);
+
+/// Towards zero.
+Value truncate(Value x);
 
 /// The position of the first largest or smallest element, or of the first NaN. The axis stays.
 Value position_of_extreme(Value x, int64_t axis, Reduction reduction);

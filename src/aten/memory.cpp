@@ -11,8 +11,6 @@ namespace {
 
 using namespace graph;  // NOLINT(google-build-using-namespace)
 
-Value without_gradient(Value x) { return is_floating(x.dtype()) ? stop_gradient(x) : x; }
-
 /// The elements of `updated` with the gradient of `original`.
 Value straight_through(Value original, Value updated) {
   if (!is_floating(updated.dtype())) return updated;
@@ -69,7 +67,7 @@ Value Memory::contents(size_t index) {
   Storage& storage = storages_[index];
   if (storage.source && contents(*storage.source) != storage.source_contents) {
     storage.source_contents = contents(*storage.source);
-    storage.contents = without_gradient(storage.source_contents);
+    storage.contents = stop_gradient(storage.source_contents);
   }
   require(static_cast<bool>(storage.contents), ErrorCode::unsupported,
           "an earlier write reaches this tensor only if a reshape of permuted elements made no "
@@ -89,7 +87,7 @@ void Memory::store(size_t index, Value updated, bool recorded) {
     storage.frozen = false;
   } else {
     storage.contents =
-        storage.frozen ? without_gradient(updated) : straight_through(original, updated);
+        storage.frozen ? stop_gradient(updated) : straight_through(original, updated);
   }
   if (storage.source) {
     store(*storage.source, updated, false);

@@ -26,6 +26,7 @@
 
 #include "aten/context.h"
 #include "core/selection.h"
+#include "graph/checks.h"
 #include "graph/ops.h"
 
 namespace penlight::aten {
@@ -35,6 +36,7 @@ using namespace graph;  // NOLINT(google-build-using-namespace)
 
 using Ints = std::vector<int64_t>;
 using Doubles = std::vector<double>;
+using OptionalType = std::optional<DType>;
 
 /// A Python number, which keeps its double precision: a boolean, an int64 or a float64.
 struct Number {
@@ -89,12 +91,6 @@ struct Operator {
 };
 
 using Table = std::span<const Operator>;
-
-/// Throws `invalid_argument`: PyTorch would refuse these arguments too.
-template <class... Parts>
-void expect(bool condition, const Parts&... parts) {
-  require(condition, ErrorCode::invalid_argument, parts...);
-}
 
 /// Throws `unsupported`, naming a use that PyTorch allows and we lack.
 template <class... Parts>

@@ -34,8 +34,7 @@ Value with_slice(Value whole, const Range& range, Value part) {
 Value with_strided(Value whole, const Placement& placement, Value part) {
   const Value positions =
       strided(iota(whole.graph(), whole.size()), part.shape(), placement.strides, placement.offset);
-  return reshape(scatter(reshape(whole, {-1}), 0, reshape(positions, {-1}), reshape(part, {-1})),
-                 whole.shape());
+  return reshape(scatter(flat(whole), 0, flat(positions), flat(part)), whole.shape());
 }
 
 /// The strides that show the same elements in another shape. Axes merge only where the stride of

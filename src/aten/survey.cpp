@@ -1,4 +1,4 @@
-// What can be told of a method without its input shapes.
+#include "aten/survey.h"
 
 #include <algorithm>
 #include <map>
@@ -6,7 +6,6 @@
 #include "aten/region.h"
 #include "aten/registry.h"
 #include "aten/schema.h"
-#include "aten/trace.h"
 
 namespace penlight::aten {
 namespace {

@@ -3,8 +3,6 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
-#include <vector>
 
 #include "formats/program.h"
 #include "graph/graph.h"
@@ -42,14 +40,5 @@ struct Trace {
 
 /// A failure names the operator and its place in the model.
 Trace trace(graph::Graph& graph, const formats::Method& method, const TraceRequest& request);
-
-/// Throws `unsupported`, naming every operator of the method that we lack, and its place.
-void require_supported(const formats::Method& method);
-
-/// Whether we have the operator, named as in `formats::Call`.
-bool supports_operator(std::string_view target, std::string_view overload);
-
-/// For each weight, whether a call in either mode may change it.
-std::vector<bool> written_weights(const formats::Method& method);
 
 }  // namespace penlight::aten

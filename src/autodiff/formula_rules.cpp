@@ -43,6 +43,8 @@ Value normalize_gradient(const Node& node, size_t operand, Value dy) {
   const Value moment = sum_to(dy * distance, factors);
   if (operand == 3) return sum_to(moment * reciprocal, weight.shape());
   if (operand == 4) return plain;
+  // A group of one does not depend on x; the formula would leave rounding noise times r.
+  if (center.size() == x.size()) return full_like(x, 0);
 
   const Value weighted_plain = sum_to(plain * weight, center.shape());
   const Value weighted_moment = sum_to(moment * weight, center.shape());

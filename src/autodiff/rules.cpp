@@ -31,9 +31,7 @@ Value strided_gradient(const Node& node, Value dy) {
   const Value x = node.operands[0];
   const auto& [strides, offset] = node.get<Placement>();
   const Value places = strided(iota(x.graph(), x.size()), dy.shape(), strides, offset);
-  const Value flat = scatter(reshape(zeros(x), {x.size()}), 0, reshape(places, {dy.size()}),
-                             reshape(dy, {dy.size()}), Reduction::sum);
-  return reshape(flat, x.shape());
+  return reshape(scatter(flat(zeros(x)), 0, flat(places), flat(dy), Reduction::sum), x.shape());
 }
 
 /// The three convolution primitives are the derivatives of one form that is linear in each of the

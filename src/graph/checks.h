@@ -5,6 +5,7 @@
 
 namespace penlight::graph {
 
+/// In an ATen operator, this is for arguments that PyTorch would refuse too.
 template <class... Parts>
 void expect(bool condition, const Parts&... parts) {
   require(condition, ErrorCode::invalid_argument, parts...);

@@ -1,11 +1,7 @@
 #include "graph/normalization.h"
 
-#include <algorithm>
-#include <cmath>
-
 #include "graph/checks.h"
 #include "graph/elementwise.h"
-#include "graph/quantization.h"
 #include "graph/sources.h"
 #include "graph/views.h"
 
@@ -15,11 +11,6 @@ namespace {
 Value along_axis(Primitive primitive, Value x, int64_t axis) {
   expect_type(x, DType::float32, "the input");
   return x.graph().add(primitive, {x}, AlongAxis{wrap_axis(axis, x.rank())}, {x.type()});
-}
-
-/// x less its largest element along the axis, so that no exponential overflows.
-Value below_zero(Value x, int64_t axis) {
-  return x.size() == 0 ? x : x - reduce(x, Reduction::maximum, {axis});
 }
 
 /// Fills in the mean and the variance.
@@ -46,17 +37,6 @@ Value affine_operand(Value given, double absent, Value x) {
   return given;
 }
 
-Value normalized(Value x, Value center, Value reciprocal, Value weight, Value bias) {
-  const Value scale = reciprocal * weight;
-  if (scale.size() == x.size()) return (x - center) * reciprocal * weight + bias;
-  return x * scale + (bias - center * scale);
-}
-
-Value saturated(Value x, double lowest, double highest) {
-  if (lowest != -INFINITY) x = maximum(x, lowest);
-  return highest != INFINITY ? minimum(x, highest) : x;
-}
-
 }  // namespace
 
 Value softmax(Value x, int64_t axis) { return along_axis(Primitive::softmax, x, axis); }
@@ -65,40 +45,12 @@ Value log_softmax(Value x, int64_t axis) { return along_axis(Primitive::log_soft
 Normalized normalize(Value x, const Axes& axes, Value weight, Value bias, double epsilon) {
   expect_type(x, DType::float32, "the input");
   Normalized result = statistics(stop_gradient(x), axes);
-  // A group of one does not depend on x; the rule would leave rounding noise over sqrt(epsilon).
-  if (result.mean.size() == x.size()) x = stop_gradient(x);
   // The gradient rule accounts for how the second and third operands depend on the first.
   result.output = x.graph().add(Primitive::normalize,
                                 {x, result.mean, rsqrt(result.variance + epsilon),
                                  affine_operand(weight, 1, x), affine_operand(bias, 0, x)},
                                 {}, {x.type()});
   return result;
-}
-
-Value decomposition(const Node& node) {
-  const Values& operands = node.operands;
-  switch (node.primitive) {
-    case Primitive::quantize:
-    case Primitive::dequantize:
-      return quantization_formula(node);
-    case Primitive::saturate:
-      return saturated(operands[0], operands[1].node().get<Scalar>().real,
-                       operands[2].node().get<Scalar>().real);
-    case Primitive::softmax: {
-      const int64_t axis = node.get<AlongAxis>().axis;
-      const Value weights = exp(below_zero(operands[0], axis));
-      return weights * (1 / sum(weights, {axis}));
-    }
-    case Primitive::log_softmax: {
-      const int64_t axis = node.get<AlongAxis>().axis;
-      const Value shifted = below_zero(operands[0], axis);
-      return shifted - log(sum(exp(shifted), {axis}));
-    }
-    case Primitive::normalize:
-      return normalized(operands[0], operands[1], operands[2], operands[3], operands[4]);
-    default:
-      return {};
-  }
 }
 
 }  // namespace penlight::graph

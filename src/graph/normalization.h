@@ -20,7 +20,4 @@ struct Normalized {
 /// absent.
 Normalized normalize(Value x, const Axes& axes, Value weight, Value bias, double epsilon);
 
-/// The formula of one of these nodes, in simpler primitives; absent for any other node.
-Value decomposition(const Node& node);
-
 }  // namespace penlight::graph

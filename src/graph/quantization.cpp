@@ -40,16 +40,4 @@ Value dequantize(Value levels, const Grid& grid) {
                             {{DType::float32, levels.shape()}});
 }
 
-Value quantization_formula(const Node& node) {
-  const Value x = node.operands[0];
-  const Value scale = node.operands[1];
-  const Value zero = node.operands[2];
-  if (node.primitive == Primitive::dequantize) return (cast(x, DType::float32) - zero) * scale;
-  const auto limit = [&](size_t operand) {
-    return static_cast<double>(node.operands[operand].node().get<Scalar>().integer);
-  };
-  const Value levels = apply(Function::round, x * (1 / scale)) + zero;
-  return cast(minimum(maximum(levels, limit(3)), limit(4)), node.results[0].dtype);
-}
-
 }  // namespace penlight::graph

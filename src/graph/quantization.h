@@ -17,7 +17,4 @@ Value quantize(Value x, const Grid& grid, int64_t lowest, int64_t highest, DType
 /// No gradient passes, not even to the scale.
 Value dequantize(Value levels, const Grid& grid);
 
-/// The same result as a `quantize` or `dequantize` node, in float32 arithmetic.
-Value quantization_formula(const Node& node);
-
 }  // namespace penlight::graph

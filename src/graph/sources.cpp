@@ -69,10 +69,7 @@ Value positions(Graph& graph, const Shape& shape, int64_t axis) {
 }
 
 std::optional<double> uniform_value(Value x) {
-  while (x.node().primitive >= Primitive::reshape &&
-         x.node().primitive <= Primitive::stop_gradient) {
-    x = x.operand(0);
-  }
+  while (is_view(x.node())) x = x.operand(0);
   if (!x.is(Primitive::scalar)) return std::nullopt;
   const auto& number = x.node().get<Scalar>();
   return is_floating(x.dtype()) ? number.real : static_cast<double>(number.integer);

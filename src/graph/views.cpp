@@ -31,6 +31,10 @@ Range checked_range(int64_t axis, int64_t size, int64_t start, int64_t length, i
 
 }  // namespace
 
+bool is_view(const Node& node) {
+  return node.primitive >= Primitive::reshape && node.primitive <= Primitive::stop_gradient;
+}
+
 Value reshape(Value x, Shape shape) {
   const Shape asked = shape;
   if (const auto open = std::ranges::find(shape, -1); open != shape.end()) {
@@ -41,6 +45,8 @@ Value reshape(Value x, Shape shape) {
   if (x.is(Primitive::reshape)) x = x.operand(0);
   return shape == x.shape() ? x : view(Primitive::reshape, x, {}, std::move(shape));
 }
+
+Value flat(Value x) { return reshape(x, {x.size()}); }
 
 Value unsqueeze(Value x, int64_t axis) {
   Shape shape = x.shape();
@@ -99,7 +105,7 @@ Value flip(Value x, int64_t axis) { return slice(x, axis, x.size(axis) - 1, x.si
 
 Value strided(Value x, const Shape& shape, const Strides& strides, int64_t offset) {
   check_view(shape, strides, offset, x.size());
-  if (element_count(shape) == 0) return reshape(slice(reshape(x, {x.size()}), 0, 0, 0), shape);
+  if (element_count(shape) == 0) return reshape(slice(flat(x), 0, 0, 0), shape);
   Placement placement{strides, offset};
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) placement.strides[axis] = 0;

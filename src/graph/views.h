@@ -5,8 +5,13 @@
 
 namespace penlight::graph {
 
+/// Whether the result shows elements of the one operand, and computes none.
+bool is_view(const Node& node);
+
 /// One size may be -1.
 Value reshape(Value x, Shape shape);
+/// With one axis.
+Value flat(Value x);
 Value unsqueeze(Value x, int64_t axis);
 /// The axis must have size 1.
 Value squeeze(Value x, int64_t axis);

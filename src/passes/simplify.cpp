@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "graph/normalization.h"
+#include "graph/decomposition.h"
 #include "passes/algebra.h"
 #include "passes/low_bit.h"
 #include "passes/lowering.h"

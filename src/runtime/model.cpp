@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "aten/trace.h"
+#include "aten/survey.h"
 #include "core/error.h"
 
 namespace penlight::runtime {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "aten/survey.h"
 #include "graph/sources.h"
 #include "graph/views.h"
 #include "runtime/inputs.h"

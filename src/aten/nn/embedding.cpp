@@ -18,7 +18,7 @@ Value combine_rows(Value values, Value targets, int64_t count,
 /// How often each number below `count` occurs, as a float32 column.
 Value occurrences(Value numbers, int64_t count) {
   const Value ones = full(numbers.graph(), {DType::float32, {numbers.size(), 1}}, 1);
-  return combine_rows(ones, reshape(numbers, {numbers.size()}), count);
+  return combine_rows(ones, flat(numbers), count);
 }
 
 /// For each index, the inverse of the number of times that it occurs.

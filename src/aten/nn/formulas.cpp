@@ -10,12 +10,10 @@ Value linear(Value x, Value weight, Value bias) {
   expect(
       x.rank() >= 1 && (weight.rank() == 1 || weight.rank() == 2) && x.size(-1) == weight.size(-1),
       "an input of shape ", x.shape(), " does not fit a weight of shape ", weight.shape());
-  // All leading axes are the rows of one product, so the weight's gradient is one product too.
+  if (weight.rank() == 1) return affine(matrix_product(x, weight), {}, bias);
+  // The bias is added to the rows of the one product, where its epilogue can take it.
   Shape shape(x.shape().begin(), x.shape().end() - 1);
   const Value rows = reshape(x, {element_count(shape), x.size(-1)});
-  if (weight.rank() == 1) {
-    return affine(reshape(matmul(rows, unsqueeze(weight, 1)), shape), {}, bias);
-  }
   shape.push_back(weight.size(0));
   const Value product = matmul(rows, transposed(weight));
   return bias && bias.rank() > 1 ? reshape(product, shape) + bias

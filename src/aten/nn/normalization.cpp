@@ -7,8 +7,6 @@
 namespace penlight::aten::nn {
 namespace {
 
-Value flat(Value x) { return reshape(x, {x.size()}); }
-
 /// What a norm over channels takes beside its input: one number per channel, each possibly absent.
 struct ChannelNorm {
   Value weight;

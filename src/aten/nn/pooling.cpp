@@ -232,7 +232,7 @@ Values adaptive_max_pool(Value x, const Ints& size) {
     window.push_back(origins.size(i) / output[i]);
   }
   const Found found = find_maxima(spread, sweeps_over(origins.shape(), window, window, {0}, {1}));
-  const Value indices = take_slices(reshape(origins, {-1}), 0, found.indices);
+  const Value indices = take_slices(flat(origins), 0, found.indices);
   return {channels_first(found.values, x), channels_first(indices, x)};
 }
 

@@ -9,12 +9,6 @@
 namespace penlight::aten {
 namespace {
 
-template <Function kFunction>
-Value binary(Value a, Value b) {
-  const Values x = promoted({a, b});
-  return apply(kFunction, x[0], x[1]);
-}
-
 constexpr auto multiply = binary<Function::multiply>;
 
 Value scaled(Value x, Value factor) { return uniform_value(factor) == 1 ? x : multiply(x, factor); }
@@ -24,6 +18,7 @@ Value subtract(Value a, Value b, Value alpha) {
 }
 Value subtract_from(Value a, Value b, Value alpha) { return subtract(b, a, alpha); }
 Value negate(Value x) { return -x; }
+Value signum(Value x) { return level_in(x, sign(x)); }
 Value square(Value x) { return x * x; }
 Value reciprocal(Value x) { return 1 / floating(x); }
 
@@ -40,20 +35,19 @@ Value remainder(Value a, Value b) {
 
 /// Dividing what is left without the remainder is exact where floor(a / b) would round up.
 Value floor_divide(Value a, Value b) {
-  const Values x = promoted({stop_gradient(a), stop_gradient(b)});
+  const Values x = promoted({a, b});
   const Value rest = apply(Function::remainder, x[0], x[1]);
   const Value quotient = (x[0] - rest) / x[1] - cast(signs_differ(rest, x[1]), rest.dtype());
   if (!is_floating(rest.dtype())) return quotient;
-  return where(equal(x[1], 0), x[0] / x[1], apply(Function::round, quotient));
+  const Value whole = where(equal(x[1], 0), x[0] / x[1], apply(Function::round, quotient));
+  return level_in(x[0], level_in(x[1], stop_gradient(whole)));
 }
 
 Value divide(Value a, Value b, std::string_view rounding) {
   if (rounding.empty()) return floating(a) / floating(b);
   if (rounding == "floor") return floor_divide(a, b);
   expect(rounding == "trunc", "the rounding mode must be 'trunc' or 'floor'");
-  const Value quotient = binary<Function::divide>(a, b);
-  return is_floating(quotient.dtype()) ? where(quotient < 0, -floor(-quotient), floor(quotient))
-                                       : quotient;
+  return truncate(binary<Function::divide>(a, b));
 }
 
 Value raise(Value base, Value exponent) {
@@ -140,7 +134,7 @@ constexpr Operator kArithmeticRows[] = {
     op<load_exponent>("ldexp(self, other)"),
     op<negate>("neg|negative(self)"),
     op<graph::abs>("abs|absolute(self)"),
-    op<sign>("sign|sgn(self)"),
+    op<signum>("sign|sgn(self)"),
     op<square>("square(self)"),
     op<reciprocal>("reciprocal(self)"),
     op<add_elementwise_product>("addcmul(self, tensor1, tensor2, value=1)"),

@@ -6,14 +6,8 @@
 namespace penlight::aten {
 namespace {
 
-template <Function kFunction>
-Value compare(Value a, Value b) {
-  const Values x = promoted({a, b});
-  return apply(kFunction, x[0], x[1]);
-}
-
-Value greater(Value a, Value b) { return compare<Function::less>(b, a); }
-Value greater_equal(Value a, Value b) { return compare<Function::less_equal>(b, a); }
+Value greater(Value a, Value b) { return binary<Function::less>(b, a); }
+Value greater_equal(Value a, Value b) { return binary<Function::less_equal>(b, a); }
 
 template <Function kFunction>
 Value logical(Value a, Value b) {
@@ -30,12 +24,12 @@ Value sign_bit(Value x) { return apply(Function::copy_sign, 1, floating(x)) < 0;
 Value is_close(Value a, Value b, double relative, double absolute, bool equal_nan) {
   const Value error = abs(floating(a) - floating(b));
   const Value near = logical_and(is_finite(error), error <= abs(floating(b) * relative) + absolute);
-  const Value close = logical_or(near, compare<Function::equal>(a, b));
+  const Value close = logical_or(near, binary<Function::equal>(a, b));
   return equal_nan ? logical_or(close, logical_and(is_nan(a), is_nan(b))) : close;
 }
 
 Value is_in(Value x, Value set, bool /*assume_unique*/, bool invert) {
-  const Value matches = compare<Function::equal>(unsqueeze(x, -1), reshape(set, {set.size()}));
+  const Value matches = binary<Function::equal>(unsqueeze(x, -1), flat(set));
   return apply(invert ? Function::equal : Function::not_equal,
                squeeze(sum(wide(matches), {-1}), -1), 0);
 }
@@ -50,10 +44,10 @@ Value masked_fill(Value x, Value mask, Value value) {
 }
 
 constexpr Operator kComparisonRows[] = {
-    op<compare<Function::equal>>("eq(self, other)"),
-    op<compare<Function::not_equal>>("ne|not_equal(self, other)"),
-    op<compare<Function::less>>("lt|less(self, other)"),
-    op<compare<Function::less_equal>>("le|less_equal(self, other)"),
+    op<binary<Function::equal>>("eq(self, other)"),
+    op<binary<Function::not_equal>>("ne|not_equal(self, other)"),
+    op<binary<Function::less>>("lt|less(self, other)"),
+    op<binary<Function::less_equal>>("le|less_equal(self, other)"),
     op<greater>("gt|greater(self, other)"),
     op<greater_equal>("ge|greater_equal(self, other)"),
     op<logical<Function::minimum>>("logical_and(self, other)"),

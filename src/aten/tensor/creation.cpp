@@ -10,8 +10,6 @@
 namespace penlight::aten {
 namespace {
 
-using OptionalType = std::optional<DType>;
-
 Value filled(const Shape& shape, Value value, OptionalType dtype) {
   return broadcast(converted(value, dtype.value_or(value.dtype())), shape);
 }

@@ -115,7 +115,6 @@ Value times_logarithm(Value x, Value y) {
 
 Value round_down(Value x) { return is_floating(x.dtype()) ? floor(x) : x; }
 Value round_up(Value x) { return is_floating(x.dtype()) ? -floor(-x) : x; }
-Value truncate(Value x) { return where(x < 0, round_up(x), round_down(x)); }
 Value fraction(Value x) { return x - truncate(x); }
 
 Value round_to(Value x, int64_t decimals) {

@@ -39,11 +39,11 @@ Value gather_elements(Context& context, Value x, int64_t axis, Value indices) {
 }
 
 Value take(Context& context, Value x, Value indices) {
-  return take_slices(reshape(x, {x.size()}), 0, wrapped_indices(context, indices, x.size()));
+  return take_slices(flat(x), 0, wrapped_indices(context, indices, x.size()));
 }
 
 Value take_along(Context& context, Value x, Value indices, std::optional<int64_t> axis) {
-  if (!axis) return take(context, x, reshape(indices, {indices.size()}));
+  if (!axis) return take(context, x, flat(indices));
   Shape shape = indices.shape();
   shape[wrap_axis(*axis, indices.rank())] = 1;
   return gather(broadcast(x, broadcast_shapes(x.shape(), shape)), *axis,

@@ -56,7 +56,7 @@ Values meshgrid(Values lines, std::string_view indexing) {
 Value cartesian_product(const Values& lines) {
   if (lines.size() == 1) return lines[0];
   Values columns = meshgrid(lines, "ij");
-  for (Value& column : columns) column = reshape(column, {column.size()});
+  for (Value& column : columns) column = flat(column);
   return stack(columns, 1);
 }
 

@@ -9,8 +9,6 @@
 namespace penlight::aten {
 namespace {
 
-using OptionalType = std::optional<DType>;
-
 /// In [0, 1).
 Value draw(Context& context, const Shape& shape) {
   return random_like(full(context.graph(), {DType::float32, shape}, 0), context.random_key());

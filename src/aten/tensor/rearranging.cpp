@@ -27,7 +27,7 @@ Value rotate(Value x, int64_t turns, const Axes& axes) {
 
 Value roll(Value x, const Ints& shifts, const Axes& axes) {
   if (x.size() <= 1) return x;
-  if (axes.empty()) return reshape(roll(reshape(x, {x.size()}), shifts, {0}), x.shape());
+  if (axes.empty()) return reshape(roll(flat(x), shifts, {0}), x.shape());
   expect(shifts.size() == axes.size(), "shifts ", shifts, " do not match dimensions ", axes);
   for (size_t i = 0; i < axes.size(); ++i) {
     const int64_t size = x.size(axes[i]);
@@ -56,8 +56,7 @@ Value tile(Value x, const Ints& counts) {
 }
 
 Value repeat_each(Value x, int64_t count, std::optional<int64_t> axis) {
-  return repeat_along(axis ? x : reshape(x, {x.size()}), axis ? wrap_axis(*axis, x.rank()) : 0,
-                      count, 1);
+  return repeat_along(axis ? x : flat(x), axis ? wrap_axis(*axis, x.rank()) : 0, count, 1);
 }
 
 /// Each position i, counts[i] times.
@@ -78,7 +77,7 @@ Value repeated_positions(Context& context, Value counts, std::optional<int64_t> 
 
 Value repeat_by(Context& context, Value x, Value counts, std::optional<int64_t> axis,
                 std::optional<int64_t> total) {
-  if (!axis) x = reshape(x, {x.size()});
+  if (!axis) x = flat(x);
   counts = broadcast(counts, {x.size(axis.value_or(0))});
   return take_slices(x, axis.value_or(0), repeated_positions(context, counts, total));
 }
@@ -100,7 +99,7 @@ Value fill_diagonal(Value x, Value value, bool wrap) {
 
 template <bool kLower>
 Value triangle_indices(Context& context, int64_t rows, int64_t columns, int64_t offset,
-                       std::optional<DType> dtype) {
+                       OptionalType dtype) {
   Ints pairs;
   for (int64_t i = 0, count = element_count(Shape{rows, columns}); i < count; ++i) {
     const int64_t number = i % columns - i / columns;
@@ -124,9 +123,7 @@ Value embed_diagonal(Value x, int64_t offset, int64_t rows, int64_t columns) {
   return written_through(diagonal(blank(zeros), offset, rows, columns), zeros, x);
 }
 
-Value flat_diagonal(Value x, int64_t offset) {
-  return embed_diagonal(reshape(x, {x.size()}), offset, 0, 1);
-}
+Value flat_diagonal(Value x, int64_t offset) { return embed_diagonal(flat(x), offset, 0, 1); }
 
 Value to_or_from_diagonal(Value x, int64_t offset) {
   return x.rank() == 1 ? flat_diagonal(x, offset) : diagonal(x, offset, 0, 1);

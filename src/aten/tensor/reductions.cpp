@@ -9,8 +9,6 @@
 namespace penlight::aten {
 namespace {
 
-using OptionalType = std::optional<DType>;
-
 double count_of(Value x, const Axes& axes) {
   return static_cast<double>(element_count(permuted(x.shape(), axes)));
 }
@@ -77,8 +75,7 @@ Values extreme_and_position(Value x, int64_t dim, bool keep) {
 template <Reduction kReduction>
 Value extreme_position(Value x, std::optional<int64_t> dim, bool keep) {
   if (dim) return extreme_and_position<kReduction>(x, *dim, keep)[1];
-  return reshape(position_of_extreme(reshape(x, {x.size()}), 0, kReduction),
-                 Shape(keep ? x.rank() : 0, 1));
+  return reshape(position_of_extreme(flat(x), 0, kReduction), Shape(keep ? x.rank() : 0, 1));
 }
 
 Value log_sum_exp(Value x, const Axes& dims, bool keep) {

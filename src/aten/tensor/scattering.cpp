@@ -113,7 +113,7 @@ Value index_fill(Context& context, Value x, int64_t axis, Value indices, Value v
 }
 
 Value put(Context& context, Value x, Value indices, Value source, bool accumulate) {
-  return reshape(put_slices(reshape(x, {x.size()}), 0, wrapped_indices(context, indices, x.size()),
+  return reshape(put_slices(flat(x), 0, wrapped_indices(context, indices, x.size()),
                             reshape(source, indices.shape()), accumulate ? "sum" : ""),
                  x.shape());
 }
@@ -132,10 +132,8 @@ Value spread_by_mask(Context& context, Value source, int64_t axis, Value mask, i
 
 Value masked_scatter(Context& context, Value x, Value mask, Value source) {
   const Shape shape = broadcast_shapes(x.shape(), mask.shape());
-  const Value flat = reshape(broadcast(mask, shape), {element_count(shape)});
-  return where(
-      mask, reshape(spread_by_mask(context, reshape(source, {source.size()}), 0, flat, 0), shape),
-      x);
+  const Value spread = spread_by_mask(context, flat(source), 0, flat(broadcast(mask, shape)), 0);
+  return where(mask, reshape(spread, shape), x);
 }
 
 /// x[:, ..., mask] = values, where the mask starts at `axis`.
@@ -145,8 +143,7 @@ Value mask_put(Context& context, Value x, int64_t axis, Value mask, Value values
   values = converted(values, x.dtype());
   if (const int64_t places = values.rank() - trailing - 1; places >= 0) {
     const int64_t count = values.size(places);
-    if (count != 1)
-      values = spread_by_mask(context, values, places, reshape(mask, {mask.size()}), count);
+    if (count != 1) values = spread_by_mask(context, values, places, flat(mask), count);
     values = regroup(values, places, 1, count == 1 ? Shape(mask.rank(), 1) : mask.shape());
   }
   mask = regroup(mask, mask.rank(), 0, Shape(trailing, 1));

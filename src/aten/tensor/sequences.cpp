@@ -9,7 +9,7 @@ namespace penlight::aten {
 namespace {
 
 template <Reduction kReduction>
-Value running(Value x, int64_t axis, std::optional<DType> dtype) {
+Value running(Value x, int64_t axis, OptionalType dtype) {
   const DType type = dtype.value_or(wide_type(x.dtype()));
   return cast(reshape(scan(at_least_1d(wide(cast(x, type))), axis, kReduction), x.shape()), type);
 }

@@ -84,10 +84,10 @@ Value quantile(Value x, Value q, std::optional<int64_t> dim, bool keep, std::str
   const Axes axes = axes_of(x, dim ? Axes{*dim} : Axes());
   Shape shape = x.shape();
   for (const int64_t axis : axes) shape[axis] = 1;
-  const Value lines = dim ? move_axis(at_least_1d(x), *dim, -1) : reshape(x, {x.size()});
+  const Value lines = dim ? move_axis(at_least_1d(x), *dim, -1) : flat(x);
   const Value sorted = sort(lines, -1, false)[0];
   const Value count = number_count(lines, -1);
-  Value place = reshape(q, {q.size()}) * floating(maximum(count - 1, 0));
+  Value place = flat(q) * floating(maximum(count - 1, 0));
   if (!kSkipsNan) place = where(count < lines.size(-1), lines.size(-1) - 1, place);
   if (method == "lower") place = floor(place);
   if (method == "higher") place = -floor(-place);

@@ -14,7 +14,6 @@ using OptionalInt = std::optional<int64_t>;
 
 Value same(Value x) { return x; }
 Value reshape_as(Value x, Value other) { return reshape(x, other.shape()); }
-Value ravel(Value x) { return reshape(x, {x.size()}); }
 
 Value flatten(Value x, int64_t first, int64_t last) {
   x = at_least_1d(x);
@@ -224,7 +223,7 @@ constexpr Operator kViewRows[] = {
     op<reshape_as>("view_as(self, other)", kView),
     op<reshape>("reshape(self, shape)", kReshape),
     op<reshape_as>("reshape_as(self, other)", kReshape),
-    op<ravel>("ravel(self)", kReshape),
+    op<flat>("ravel(self)", kReshape),
     op<flatten>("flatten.using_ints(self, start_dim=0, end_dim=-1)", kReshape),
     op<unflatten>("unflatten.int(self, dim, sizes)", kView),
     op<unsqueeze>("unsqueeze(self, dim)", kView),

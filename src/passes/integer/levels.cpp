@@ -83,10 +83,6 @@ std::optional<Quantized> Quantized::viewed(const Node& view) const {
       replay(view, levels), {replay(view, grid.scale), replay(view, grid.zero)}, *moved};
 }
 
-bool is_view(const Node& node) {
-  return node.primitive >= Primitive::reshape && node.primitive <= Primitive::stop_gradient;
-}
-
 int32_t level_shift(DType from, DType to) {
   if (from == to) return 0;
   return to == DType::uint8 ? 128 : -128;

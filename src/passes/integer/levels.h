@@ -47,7 +47,6 @@ struct Quantized {
 };
 
 constexpr bool has_8_bits(DType dtype) { return dtype == DType::uint8 || dtype == DType::int8; }
-bool is_view(const graph::Node& node);
 
 /// What a level of one 8-bit type gains in the other.
 int32_t level_shift(DType from, DType to);

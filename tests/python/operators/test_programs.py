@@ -155,6 +155,36 @@ def test_every_missing_operator_is_named_at_load(load):
         load(lambda x: (x.lgamma(), x.nonzero()), torch.ones(3))
 
 
+class Behind(nn.Module):
+    def __init__(self, function):
+        super().__init__()
+        self.function, self.weight = function, nn.Parameter(torch.tensor([[1.5], [-40.0]]))
+
+    def forward(self, x):
+        return (self.function(self.weight) * x).sum()
+
+
+@rows(
+    {
+        "layer norm of one": nn.LayerNorm(1, elementwise_affine=False),
+        "group norm of one": nn.GroupNorm(1, 1, affine=False),
+        "sign": torch.sign,
+        "floor": torch.floor,
+        "floored dividend": lambda w: torch.div(w, 0.7, rounding_mode="floor"),
+        "floored divisor": lambda w: torch.div(torch.ones(2, 1), w, rounding_mode="floor"),
+    }
+)
+def test_a_level_function_gives_a_gradient_of_zero_and_not_none(row, load):
+    """An optimiser decays only the parameters that have a gradient."""
+    model, x = Behind(row), torch.tensor([[3.0], [7.0]])
+    module = load(model, x, kind=penlight.TrainingModule)
+    module.forward_backward(x.numpy())
+    model(x).backward()
+    (gradient,) = module.named_gradients().values()
+    np.testing.assert_allclose(gradient, model.weight.grad, atol=0.01)  # PyTorch's has noise
+    assert not np.any(gradient)
+
+
 class Draws(nn.Module):
     def __init__(self, draw):
         super().__init__()

@@ -1,0 +1,20 @@
+// What can be told of a method without its input shapes.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "formats/program.h"
+
+namespace penlight::aten {
+
+/// Throws `unsupported`, naming every operator of the method that we lack, and its place.
+void require_supported(const formats::Method& method);
+
+/// Whether we have the operator, named as in `formats::Call`.
+bool supports_operator(std::string_view target, std::string_view overload);
+
+/// For each weight, whether a call in either mode may change it.
+std::vector<bool> written_weights(const formats::Method& method);
+
+}  // namespace penlight::aten
