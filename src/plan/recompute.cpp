@@ -1,6 +1,7 @@
 #include "plan/recompute.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <utility>
 
@@ -93,6 +94,18 @@ class Rehearsal {
     candidates_.erase(buffer);
   }
 
+  /// Where a task's stores to the buffer go. What a repeat writes on the side is kept if it is
+  /// missing and complete, and otherwise goes to memory that lasts only for that task.
+  BufferId target_for(BufferId buffer, std::optional<BufferId> restored, size_t& passing_bytes) {
+    const bool is_aside = restored && restored != buffer;
+    if (is_aside && (is_present(buffer) || lifetimes_[buffer].writers.size() > 1)) {
+      passing_bytes += bytes_of(buffer);
+      return new_copy(buffer);
+    }
+    if (!is_present(buffer)) hold(buffer, restored ? new_copy(buffer) : buffer);
+    return copies_[buffer].value_or(buffer);
+  }
+
   /// Adds the task to the result: for the first time, or again for the sake of `restored`.
   void perform(const Task& task, std::optional<BufferId> restored, int depth) {
     if (depth > kMaxDepth || result_.tasks.size() > kMaxGrowth * source_.tasks.size()) {
@@ -106,18 +119,13 @@ class Rehearsal {
       read.buffer = copies_[read.buffer].value_or(read.buffer);
     }
     size_t passing_bytes = costs_[task.step].scratch_bytes;
+    // Several stores may fill one buffer, as the parts of a concatenation do.
+    std::map<BufferId, BufferId> targets;
     for (Store& store : copy.stores) {
-      BufferId& buffer = store.target.buffer;
+      const BufferId buffer = store.target.buffer;
       ++pins_[buffer];
-      const bool is_whole = lifetimes_[buffer].writers.size() == 1;
-      if (!is_present(buffer) && (!restored || restored == buffer || is_whole)) {
-        hold(buffer, restored ? new_copy(buffer) : buffer);
-      } else if (restored && restored != buffer) {
-        passing_bytes += bytes_of(buffer);
-        buffer = new_copy(buffer);
-        continue;
-      }
-      buffer = copies_[buffer].value_or(buffer);
+      if (!targets.contains(buffer)) targets[buffer] = target_for(buffer, restored, passing_bytes);
+      store.target.buffer = targets[buffer];
     }
     make_room(passing_bytes);
     result_.tasks.push_back(std::move(copy));

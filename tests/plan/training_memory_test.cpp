@@ -49,6 +49,57 @@ TEST(MemoryLimit, RecomputingGivesTheSameBitsDropoutIncluded) {
   EXPECT_LT(steps, 2 * free.steps.size());
 }
 
+/// Layers that take any earlier results, so that their loops merge in many ways.
+Computation tangled_network(Bench& bench) {
+  constexpr int64_t kRows = 160;
+  const Value key = bench.input(core::Tensor::zeros(DType::int64, {}));
+  const Value order = reshape(kRows - 1 - iota(bench.graph, kRows), {kRows, 1});
+  Values results = {bench.input({kRows, 16})};
+  Values weights = results;
+  const auto weight = [&](const Shape& shape) { return weights.emplace_back(bench.input(shape)); };
+  const auto layer = [&](Value x, Value other) {
+    switch (bench.random() % 7) {
+      case 0:
+        return matmul(concatenate({sin(x), x * other}, 1), weight({32, 16})) * 0.2;
+      case 1: {
+        const Value gates = matmul(x, weight({16, 48})) * 0.2;
+        const auto gate = [&](int64_t index) { return sigmoid(slice(gates, 1, 16 * index, 16)); };
+        return gate(0) * other + gate(1) * gate(2);
+      }
+      case 2:
+        return normalize(x, {bench.random() % 2 == 0 ? 0 : 1}, weight({16}), {}, 1e-5).output;
+      case 3:
+        return where(random_like(x, key + results.size()) < 0.8, x, 0) + other;
+      case 4:
+        return gather(x, 0, order) * tanh(other);
+      case 5:
+        return softmax(x + other, 1) * 4;
+      default:
+        return saturate(matmul(x, weight({16, 16})) + weight({16}) + other, -1, 1);
+    }
+  };
+  while (results.size() < 16) {
+    results.push_back(layer(results.back(), results[bench.random() % results.size()]));
+  }
+  return with_gradients(sum(results.back() * results.back()), weights);
+}
+
+TEST(MemoryLimit, EveryLimitGivesTheSameBitsInTangledNetworks) {
+  for (unsigned seed = 1; seed <= 8; ++seed) {
+    Bench bench;
+    bench.random.seed(seed);
+    const Computation computation = tangled_network(bench);
+    const Plan free = bench.compile(computation);
+    const std::vector<Floats> expected = bench.run(free);
+    for (size_t limit = memory_of(free) - 1;;) {
+      const Plan plan = bench.compile(computation, {.memory_limit = limit});
+      ASSERT_TRUE(bench.run(plan) == expected) << "seed " << seed << ", limit " << limit;
+      if (memory_of(plan) > limit) break;
+      limit = memory_of(plan) - 1;
+    }
+  }
+}
+
 TEST(MemoryLimit, TheSmallestPlanIsFoundAgainAtItsOwnSize) {
   Bench bench;
   const Computation computation = deep_network(bench, 8);
