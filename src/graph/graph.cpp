@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 #include <deque>
-#include <unordered_map>
+#include <utility>
 
 #include "graph/hash.h"
 
@@ -54,8 +54,25 @@ bool Scalar::operator==(const Scalar& other) const {
 
 struct Graph::Nodes {
   std::deque<Node> all;
-  std::unordered_multimap<uint64_t, const Node*> by_hash;
+  /// Open addressing, at most half full: a compilation makes several graphs, and a table with an
+  /// allocation for each entry would take a tenth of its time.
+  std::vector<std::pair<uint64_t, const Node*>> by_hash{64};
   size_t value_count = 0;
+
+  /// The entry of an equal node, or the free one where it belongs.
+  std::pair<uint64_t, const Node*>& find(uint64_t hash, const Node& node) {
+    for (auto index = static_cast<size_t>(hash ^ hash >> 32);; ++index) {
+      auto& entry = by_hash[index & (by_hash.size() - 1)];
+      if (!entry.second || (entry.first == hash && same_work(*entry.second, node))) return entry;
+    }
+  }
+
+  void make_room() {
+    if (2 * all.size() < by_hash.size()) return;
+    for (const auto& entry : std::exchange(by_hash, decltype(by_hash)(2 * by_hash.size()))) {
+      if (entry.second) find(entry.first, *entry.second) = entry;
+    }
+  }
 };
 
 Graph::Graph() : nodes_(std::make_unique<Nodes>()) {}
@@ -68,16 +85,16 @@ Value Graph::add(Primitive primitive, Values operands, Attribute attribute,
   Node node{primitive, std::move(operands), std::move(attribute), std::move(results),
             this,      value_count()};
   const uint64_t hash = hash_of(node);
-  for (auto [match, end] = nodes_->by_hash.equal_range(hash); match != end; ++match) {
-    if (same_work(*match->second, node)) return match->second->result();
-  }
+  nodes_->make_room();
+  auto& entry = nodes_->find(hash, node);
+  if (entry.second != nullptr) return entry.second->result();
 
   require(value_count() < kMaxValues, ErrorCode::unsupported, "the graph is past the limit of ",
           kMaxValues, " values");
   for (const Type& type : node.results) element_count(type.shape);
   const Node& added = nodes_->all.emplace_back(std::move(node));
   nodes_->value_count += added.results.size();
-  nodes_->by_hash.emplace(hash, &added);
+  entry = {hash, &added};
   return added.result();
 }
 

@@ -39,6 +39,9 @@ Access::Access(BufferId buffer, DType dtype, const Shape& shape, const Strides& 
   if (cuts.empty()) cuts = strides = {1};
 }
 
+Access::Access(BufferId buffer, DType dtype, int64_t size)
+    : buffer(buffer), dtype(dtype), cuts{size}, strides{1} {}
+
 Access Access::repeated(int64_t times) const {
   Shape shape = shape_of(cuts);
   Strides steps = strides_in(cuts);

@@ -34,6 +34,8 @@ struct Access {
   Strides strides;
 
   Access(BufferId buffer, DType dtype, const Shape& shape, const Strides& strides, int64_t offset);
+  /// The first `size` elements, one by one.
+  Access(BufferId buffer, DType dtype, int64_t size);
 
   bool operator==(const Access&) const = default;
   bool same_walk(const Access& other) const {

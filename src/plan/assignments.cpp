@@ -38,7 +38,7 @@ AssignmentCopies place_assignments(const Computation& computation,
       buffers[id].slot = slot;
       continue;
     }
-    const Access target(buffers.size(), value.dtype(), {value.size()}, {1}, 0);
+    const Access target(buffers.size(), value.dtype(), value.size());
     buffers.push_back({.bytes = byte_count(value.dtype(), value.shape()), .slot = slot});
     copies.insert({base_of(value).node().id, {{value, target}, deferred}});
   }

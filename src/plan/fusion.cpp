@@ -27,8 +27,9 @@ bool suits_rows(int64_t row, int64_t size) {
   return row >= kShortestRow && row <= kLongestRow && size >= kFewestRows * row;
 }
 
-void add_read(Task& loop, const Access& read) {
-  if (std::ranges::find(loop.reads, read) == loop.reads.end()) loop.reads.push_back(read);
+void add_read(Task& loop, Access read) {
+  if (std::ranges::find(loop.reads, read) == loop.reads.end())
+    loop.reads.push_back(std::move(read));
 }
 
 /// The store whose elements `loop` has in a register when `read` asks for them; null if none.
@@ -60,14 +61,14 @@ bool shares_large_read(const Task& a, const Task& b) {
 }
 
 /// Whether the reductions that are carried to the end of the loop all go along the same axes.
-bool reductions_agree(const Task& loop) {
+bool reductions_agree(const Task& a, const Task& b, int64_t row) {
   const Store* first = nullptr;
-  for (const Store& store : loop.stores) {
-    if (store.reduction == Reduction::none || (loop.row != 0 && store.reduced_row() == loop.row)) {
-      continue;
+  for (const Task* loop : {&a, &b}) {
+    for (const Store& store : loop->stores) {
+      if (store.reduction == Reduction::none || (row != 0 && store.reduced_row() == row)) continue;
+      if (first == nullptr) first = &store;
+      if (!store.target.same_walk(first->target)) return false;
     }
-    if (first == nullptr) first = &store;
-    if (!store.target.same_walk(first->target)) return false;
   }
   return true;
 }
@@ -82,29 +83,35 @@ Task spread_over_rows(Task loop, int64_t row) {
   return loop;
 }
 
-/// Makes `later` do the work of both, if one loop can.
-bool merge(Task& later, const Task& earlier) {
-  const std::optional<Cuts> cuts = merge_cuts(later.cuts, earlier.cuts);
-  if (!cuts || (later.row != 0 && earlier.row != 0 && later.row != earlier.row)) return false;
-
-  Task both = earlier;
-  both.cuts = *cuts;
-  both.row = std::max(later.row, earlier.row);
+/// Makes `later` do the work of both, if one loop can; `earlier` is then spent. Most tries fail, so
+/// nothing is copied before the last test.
+bool merge(Task& later, Task& earlier) {
+  size_t operands = earlier.reads.size() + earlier.stores.size() + later.stores.size();
+  if (operands > kMaxOperands || later.cuts.back() != earlier.cuts.back() ||
+      (later.row != 0 && earlier.row != 0 && later.row != earlier.row)) {
+    return false;
+  }
+  int64_t row = std::max(later.row, earlier.row);
   for (const Access& read : later.reads) {
     const Store* store = forwarder(earlier, read);
     if (store == nullptr) {
-      add_read(both, read);
+      if (std::ranges::find(earlier.reads, read) == earlier.reads.end()) ++operands;
     } else if (store->reduction != Reduction::none) {
-      if (both.row != 0 && both.row != store->reduced_row()) return false;
-      both.row = store->reduced_row();
+      if (row != 0 && row != store->reduced_row()) return false;
+      row = store->reduced_row();
     }
   }
-  both.stores.insert(both.stores.end(), later.stores.begin(), later.stores.end());
-  if (both.reads.size() + both.stores.size() > kMaxOperands || !reductions_agree(both) ||
-      (both.row != 0 && both.row != both.cuts[0])) {
-    return false;
+  if (operands > kMaxOperands || !reductions_agree(earlier, later, row)) return false;
+  std::optional<Cuts> cuts = merge_cuts(later.cuts, earlier.cuts);
+  if (!cuts || (row != 0 && row != cuts->front())) return false;
+
+  for (Access& read : later.reads) {
+    if (forwarder(earlier, read) == nullptr) add_read(earlier, std::move(read));
   }
-  later = std::move(both);
+  for (Store& store : later.stores) earlier.stores.push_back(std::move(store));
+  later = std::move(earlier);
+  later.cuts = std::move(*cuts);
+  later.row = row;
   return true;
 }
 

@@ -143,8 +143,9 @@ class Inliner {
 }  // namespace
 
 Access access_of(Value operand) {
-  const View view = View::of(operand);
-  return {view.base.id(), operand.dtype(), view.shape, view.strides, view.offset};
+  if (!operand.is(Primitive::strided)) return {operand.id(), operand.dtype(), operand.size()};
+  const auto& [strides, offset] = operand.node().get<Placement>();
+  return {operand.operand(0).id(), operand.dtype(), operand.shape(), strides, offset};
 }
 
 Access reduction_target(const Node& node) {
