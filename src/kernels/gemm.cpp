@@ -6,7 +6,7 @@
 
 #include "core/buffer.h"
 #include "core/shape.h"
-#include "kernels/gemm_block.h"
+#include "kernels/gemm_strip.h"
 #include "kernels/packing.h"
 
 namespace penlight::kernels {
@@ -15,45 +15,7 @@ namespace {
 /// The elements of `c` in one task of adding up the shares of the depth.
 constexpr int64_t kSumTask = 8192;
 
-using Position = std::array<int64_t, 3>;
-
-Interval share_of(int64_t count, int64_t share, int64_t shares) {
-  if (shares == 1) return {0, count};
-  return {count * share / shares, count * (share + 1) / shares};
-}
-
-/// Walks the rows of a part and lists where they start.
-class RowCursor {
- public:
-  RowCursor(const Gemm::Part& part, int64_t row) : axes_(part.rows) {
-    for (size_t axis = 3; axis-- > 0;) position_[axis] = take_digit(row, axes_[axis].count);
-  }
-
-  void list(int count, ptrdiff_t* a_rows, ptrdiff_t* c_rows) {
-    const auto& [outer, middle, inner] = axes_;
-    auto& [i, j, k] = position_;
-    for (int row = 0; row < count;) {
-      int64_t a = i * outer.a_step + j * middle.a_step + k * inner.a_step;
-      int64_t c = i * outer.c_step + j * middle.c_step + k * inner.c_step;
-      const auto run = static_cast<int>(std::min<int64_t>(count - row, inner.count - k));
-      for (const int end = row + run; row < end; ++row, a += inner.a_step, c += inner.c_step) {
-        a_rows[row] = static_cast<ptrdiff_t>(a);
-        c_rows[row] = static_cast<ptrdiff_t>(c);
-      }
-      if (k += run; k < inner.count) break;
-      k = 0;
-      if (++j < middle.count) continue;
-      j = 0;
-      ++i;
-    }
-  }
-
- private:
-  std::array<Gemm::RowAxis, 3> axes_;
-  Position position_ = {};
-};
-
-/// The start of each thread's scratch memory; the packed block follows.
+/// The start of each thread's scratch memory; the packed block and strip follow.
 struct alignas(kAlignment) Workspace {
   /// What is packed, so that the next unit need not pack it again.
   int64_t offset = -1;
@@ -88,27 +50,6 @@ bool select_terms(const Gemm::Part& part, const Block& block, Tiles& tiles) {
   return true;
 }
 
-void run_alike(void (*run)(const Tiles&), int height, int count, Tiles& tiles,
-               Lookahead& lookahead) {
-  while (count > 0) {
-    tiles.count = lookahead.is_done() ? count : 1;
-    lookahead.advance();
-    run(tiles);
-    tiles.a_rows += ptrdiff_t{tiles.count} * height;
-    tiles.c_rows += ptrdiff_t{tiles.count} * height;
-    count -= tiles.count;
-  }
-}
-
-/// Covers `rows` rows with the fewest tiles, of nearly equal height: a low tile is slow.
-void run_tiles(const TileFamily& family, Tiles tiles, int rows, Lookahead& lookahead) {
-  const int count = (rows + family.rows - 1) / family.rows;
-  const int height = (rows + count - 1) / count;
-  const int lower = count * height - rows;
-  run_alike(family.of_height[height - 1], height, count - lower, tiles, lookahead);
-  if (lower > 0) run_alike(family.of_height[height - 2], height - 1, lower, tiles, lookahead);
-}
-
 /// Offsets count the elements to its first column.
 struct Unit {
   int64_t row_share = 0;
@@ -125,6 +66,8 @@ struct Visit {
   Block block;
   int64_t row_share = 0;
   Lookahead lookahead;
+  /// Room for packed rows of `a`, if they are to be packed.
+  float* strip = nullptr;
   /// Its `c` is null unless there is an epilogue and this is the last block.
   Finishing finishing;
 };
@@ -169,10 +112,15 @@ class GemmKernel final : public Kernel {
     return gemm_.depthwise ? depthwise_tiles() : table_.families[(columns - 1) / table_.lanes];
   }
 
+  int64_t packed_block_size() const {
+    return schedule_.packs_b ? schedule_.block_terms() * schedule_.block_columns : 0;
+  }
+
   size_t workspace_bytes() const {
-    if (!schedule_.packs_b) return 0;
-    const int64_t bytes =
-        schedule_.block_terms() * schedule_.block_columns * int64_t{sizeof(float)};
+    if (!schedule_.packs_a && !schedule_.packs_b) return 0;
+    const int64_t rows = schedule_.packs_a ? (kStripTiles + 1) * whole_panel_.rows : 0;
+    const int64_t bytes = (packed_block_size() + packed_strip_size(rows, schedule_.block_terms())) *
+                          int64_t{sizeof(float)};
     return sizeof(Workspace) + static_cast<size_t>(round_up(bytes, kAlignment));
   }
 
@@ -230,6 +178,7 @@ class GemmKernel final : public Kernel {
     for (int64_t index = unit.depth_blocks.begin; index < unit.depth_blocks.end; ++index) {
       if (call.cancellation.requested()) return;
       Visit visit = {.block = locate_block(unit, index), .row_share = unit.row_share};
+      if (schedule_.packs_a) visit.strip = workspace(call, worker)->panels() + packed_block_size();
       const bool is_last = index + 1 == unit.depth_blocks.end;
       if (is_last && gemm_.epilogue != Epilogue()) visit.finishing = finishing(call, unit);
       if (schedule_.looks_ahead && !is_last) {
@@ -300,11 +249,13 @@ class GemmKernel final : public Kernel {
     tiles.c_rows = c_rows;
     const Interval rows = rows_of(part, visit.row_share);
     const int strip = kStripTiles * whole_panel_.rows;
+    const bool packs = visit.strip != nullptr && tiles.depth[0].count > 0;
     RowCursor cursor(part, rows.begin);
     for (int64_t left = rows.size(); left > 0;) {
-      const int count = left <= strip + whole_panel_.rows ? static_cast<int>(left) : strip;
+      const int64_t ready = packs ? std::min(left, cursor.run()) : left;
+      const int count = ready <= strip + whole_panel_.rows ? static_cast<int>(ready) : strip;
       cursor.list(count, a_rows, c_rows);
-      run_strip(visit, tiles, count);
+      run_strip(visit, packs ? with_packed_rows(tiles, a_rows, count, visit.strip) : tiles, count);
       left -= count;
     }
   }

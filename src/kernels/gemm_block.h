@@ -17,6 +17,11 @@ struct Interval {
   int64_t size() const { return end - begin; }
 };
 
+inline Interval share_of(int64_t count, int64_t share, int64_t shares) {
+  if (shares == 1) return {0, count};
+  return {count * share / shares, count * (share + 1) / shares};
+}
+
 /// Removes the lowest digit, in base `count`, from `index` and returns it.
 inline int64_t take_digit(int64_t& index, int64_t count) {
   if (count == 1) return 0;

@@ -15,15 +15,18 @@ constexpr double kDepthwiseCycles = 1.5;  // the same, bound by its loads
 constexpr double kReadCycles = 4;         // one vector from beyond the core's own caches
 constexpr double kTransposeCycles = 7;    // the same, packed across
 constexpr double kColdCycles = 8;         // more, if it comes from main memory
-constexpr double kCrossingCycles = 10;    // the same, from another core's caches
+constexpr double kCrossingCycles = 6;     // the same, from another core's caches
 constexpr double kPartCycles = 150;       // setting up one part for one block
 constexpr double kHandoverCycles = 4000;  // starting other threads and waiting for them
-constexpr double kStragglerShare = 0.25;  // of a task, by which the last thread ends late
+constexpr double kStragglerShare = 0.75;  // of a task, by which a slower core ends late
 
 /// Enough that a slow core takes fewer of them, and few enough that claiming them costs nothing.
 constexpr int64_t kGemmTasksPerThread = 16;
 /// A unit comes back to its rows for each depth block and part, so they should stay in cache.
 constexpr int64_t kMaxUnitRows = 1024;
+/// From so many rows in a unit on, a block of `b` may be that many times the usual size.
+constexpr int64_t kTallRows = 384;
+constexpr int64_t kTallGrowth = 4;
 /// The most scratch memory for the shares of the depth, in elements.
 constexpr int64_t kMaxPartialSums = int64_t{256} * 1024;
 /// Rows of `b` that are further apart than this many elements are too few to a page for the
@@ -59,11 +62,11 @@ int64_t even_piece(int64_t count, int64_t limit) {
 
 class Scheduler {
  public:
-  Scheduler(const Gemm& gemm, const GemmTable& table, int threads, int widest)
+  Scheduler(const Gemm& gemm, const GemmTable& table, int threads, int64_t panel_vectors)
       : gemm_(gemm),
         table_(table),
         threads_(threads),
-        widest_(widest),
+        width_(panel_vectors * table.lanes),
         totals_(totals_of(gemm)),
         vectors_(ceil_div(gemm.columns, table.lanes)) {}
 
@@ -101,6 +104,20 @@ class Scheduler {
  private:
   bool b_is_compact() const { return std::abs(gemm_.depth[2].b_step) <= kNearStep; }
 
+  bool is_large() const { return totals_.terms * gemm_.columns > table_.block_size / 2; }
+
+  /// A tile of a weight gradient takes a few elements from each of many distant lines. Those that
+  /// are a multiple of 2 KB apart also fall into one or two sets of the first-level cache.
+  bool packs_a(const GemmSchedule& schedule) const {
+    const auto is_scattered = [&](const Gemm::Part& part) {
+      const int64_t step = part.terms[2].a_step;
+      return part.rows[2].a_step == 1 && part.rows[2].count >= 16 && step > kNearStep &&
+             schedule.block_columns >= (step % 512 == 0 ? 32 : 96);
+    };
+    return !gemm_.depthwise && schedule.block_terms() >= 96 &&
+           std::ranges::all_of(gemm_.parts, is_scattered);
+  }
+
   bool packs_b() const {
     if (gemm_.depthwise || gemm_.b_is_packed) return false;
     if (gemm_.b_bits != 0 || gemm_.b_column_step != 1 || gemm_.columns % table_.lanes != 0)
@@ -132,21 +149,25 @@ class Scheduler {
     cut_depth(schedule, std::min(deepest, ceil_div(totals_.terms, depth_shares)));
     schedule.depth_shares = std::min(depth_shares, schedule.depth_blocks);
 
-    const int64_t width = panel_vectors(vectors_, widest_) * table_.lanes;
-    const int64_t panels = ceil_div(gemm_.columns, width);
-    const int64_t fitting = table_.block_size / (schedule.block_terms() * width);
+    // Many rows pay for reading a block from an outer cache, and each is then read fewer times.
+    const bool is_tall = !gemm_.depthwise && totals_.rows >= kTallRows * row_shares;
+    const int64_t panels = ceil_div(gemm_.columns, width_);
+    const int64_t fitting =
+        table_.block_size * (is_tall ? kTallGrowth : 1) / (schedule.block_terms() * width_);
     schedule.block_columns =
-        width * even_piece(panels, std::min(fitting, ceil_div(panels, column_shares)));
+        width_ * even_piece(panels, std::min(fitting, ceil_div(panels, column_shares)));
     schedule.column_blocks = ceil_div(gemm_.columns, schedule.block_columns);
-    schedule.panel_columns = gemm_.depthwise ? schedule.block_columns : width;
+    schedule.panel_columns = gemm_.depthwise ? schedule.block_columns : width_;
 
     if (!totals_.parts_overlap) {
       schedule.row_shares = std::max(std::min(row_shares, ceil_div(totals_.rows, kMaxTileRows)),
                                      ceil_div(totals_.rows, kMaxUnitRows));
     }
     schedule.unit_rows = ceil_div(totals_.rows, schedule.row_shares);
-    schedule.looks_ahead = (schedule.packs_b || gemm_.b_is_packed) && gemm_.b_bits == 0 &&
-                           totals_.terms * gemm_.columns > table_.block_size / 2;
+    // Hardware follows packed panels well enough, unless the tiles pause over each.
+    const bool waits = schedule.packs_b || (gemm_.b_is_packed && schedule.unit_rows > 32);
+    schedule.looks_ahead = waits && is_large() && !is_tall && gemm_.b_bits == 0;
+    schedule.packs_a = packs_a(schedule);
     schedule.tasks = std::min(schedule.units(), threads_ == 1 ? 1 : kGemmTasksPerThread * threads_);
     return schedule;
   }
@@ -156,13 +177,17 @@ class Scheduler {
     const auto real = [](int64_t count) { return static_cast<double>(count); };
     const double multiplying =
         totals_.row_terms * real(vectors_) * (gemm_.depthwise ? kDepthwiseCycles : kMultiplyCycles);
-    // A thread keeps its block of `b` from one unit to the next, if there is only one.
-    const int64_t b_reads = schedule.depth_blocks == 1 && schedule.column_blocks == 1
-                                ? std::min(schedule.row_shares, threads_)
-                                : schedule.row_shares;
-    const double reading_b = real(totals_.terms * vectors_) * real(b_reads) *
-                             ((gemm_.b_column_step == 1 ? kReadCycles : kTransposeCycles) +
-                              (schedule.looks_ahead ? kColdCycles : 0));
+    // A thread keeps a unit's only block of `b` for the next unit. Two read it where they meet.
+    double b_reads = real(schedule.row_shares);
+    if (schedule.depth_blocks == schedule.depth_shares) {
+      const int64_t blocks = schedule.products * schedule.depth_shares * schedule.column_blocks;
+      b_reads = std::min(
+          b_reads, real(schedule.row_bands) + real(threads_ - schedule.row_bands) / real(blocks));
+    }
+    const double reading_b =
+        real(totals_.terms * vectors_) * b_reads *
+        ((gemm_.b_column_step == 1 ? kReadCycles : kTransposeCycles) +
+         (is_large() && (schedule.packs_b || gemm_.b_is_packed) ? kColdCycles : 0));
     const double reading_a =
         totals_.row_terms / table_.lanes * real(schedule.column_blocks) * kReadCycles;
     const double setting_up = real(std::ssize(gemm_.parts) * schedule.depth_blocks) *
@@ -216,23 +241,26 @@ class Scheduler {
   const Gemm& gemm_;
   const GemmTable& table_;
   int64_t threads_;
-  int64_t widest_;
+  int64_t width_;
   Totals totals_;
   int64_t vectors_;
 };
 
 }  // namespace
 
-int64_t panel_vectors(int64_t vectors, int64_t widest) {
-  widest = std::min(widest, vectors);
-  return widest > 2 && vectors % widest == 1 ? widest - 1 : widest;
+int64_t panel_vectors(int64_t vectors, const GemmTable& table) {
+  if (vectors <= table.widest) return vectors;
+  // A last panel of one vector is bound by its loads.
+  const bool threes_fit = table.widest >= 3 && (table.usual == 4 || vectors % 3 == 0);
+  return vectors % table.usual == 1 && threes_fit ? 3 : table.usual;
 }
 
 GemmSchedule schedule_gemm(const Gemm& gemm, const GemmTable& table, int threads) {
-  const auto [wide, cycles] = Scheduler(gemm, table, threads, table.widest).best();
+  const int64_t vectors = panel_vectors(ceil_div(gemm.columns, table.lanes), table);
+  const auto [wide, cycles] = Scheduler(gemm, table, threads, vectors).best();
   // Panels of three vectors are nearly as fast as those of four, and may divide more evenly.
   constexpr double kNarrowPenalty = 1.03;
-  if (table.widest == 4 && threads > 1 && !gemm.b_is_packed && !gemm.depthwise &&
+  if (vectors == 4 && threads > 1 && !gemm.b_is_packed && !gemm.depthwise &&
       gemm.columns % (3 * table.lanes) == 0) {
     const auto [narrow, narrow_cycles] = Scheduler(gemm, table, threads, 3).best();
     if (narrow_cycles * kNarrowPenalty < cycles) return narrow;

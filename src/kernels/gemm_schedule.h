@@ -18,6 +18,8 @@ struct GemmSchedule {
   std::array<int64_t, 3> block_depth = {};
   /// Whether a block of `b` is copied into panels before use.
   bool packs_b = false;
+  /// Whether each strip of `a` is, too. The rows of every part then lie side by side.
+  bool packs_a = false;
   /// Whether `b` is so large that each block is fetched while the one before it is in use.
   bool looks_ahead = false;
 
@@ -39,8 +41,8 @@ struct GemmSchedule {
   int64_t block_terms() const { return block_depth[0] * block_depth[1] * block_depth[2]; }
 };
 
-/// The widest panel, unless that leaves a last panel of one vector, which is bound by its loads.
-int64_t panel_vectors(int64_t vectors, int64_t widest);
+/// The width of the panels for a product of so many vectors.
+int64_t panel_vectors(int64_t vectors, const GemmTable& table);
 
 GemmSchedule schedule_gemm(const Gemm& gemm, const GemmTable& table, int threads);
 

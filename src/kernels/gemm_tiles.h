@@ -12,7 +12,7 @@ namespace penlight::kernels {
 inline constexpr int kMaxTileRows = 9;
 inline constexpr int kMaxTileVectors = 4;
 /// A strip of `a` meets every panel of a block before the next strip is read.
-inline constexpr int kStripTiles = 8;
+inline constexpr int kStripTiles = 12;
 inline constexpr int kMaxStripRows = (kStripTiles + 1) * kMaxTileRows;
 
 /// One of three nested loops that walk two arrays together.
@@ -61,10 +61,22 @@ struct Packing {
   ptrdiff_t panel_step = 0;
 };
 
+/// A copy of rows of `a` that lie side by side: element (row, term) goes to
+///   target[row / 4 * quad_step + term * 4 + row % 4].
+struct LeftPacking {
+  const float* source = nullptr;
+  ptrdiff_t rows = 0;
+  ptrdiff_t terms = 0;
+  ptrdiff_t term_step = 0;
+  float* target = nullptr;
+  ptrdiff_t quad_step = 0;
+};
+
 struct GemmTable {
   int lanes;
-  /// The most vectors in a tile's row.
+  /// The vectors in a tile's row: the most, and the number for a product with many columns.
   int widest;
+  int usual;
   /// The terms that are summed in one visit to a tile.
   int block_depth;
   /// The elements of `b` that stay in the second-level cache while the rows of `a` pass.
@@ -72,6 +84,7 @@ struct GemmTable {
   /// By the number of vectors, less one. They read whole vectors of `b`.
   TileFamily families[kMaxTileVectors];
   void (*pack)(const Packing&);
+  void (*pack_left)(const LeftPacking&);
   /// Does nothing but multiply and add, as fast as the core can. Returns the operations done.
   double (*saturate)(int rounds);
 };

@@ -37,7 +37,7 @@ class PackKernel final : public Kernel {
 
 int64_t packed_width(int64_t columns) {
   const GemmTable& table = gemm_table();
-  return panel_vectors(ceil_div(columns, table.lanes), table.widest) * table.lanes;
+  return panel_vectors(ceil_div(columns, table.lanes), table) * table.lanes;
 }
 
 KernelPointer make_pack(int64_t rows, int64_t columns, const Strides& strides, int threads) {

@@ -5,11 +5,13 @@ namespace penlight::kernels::PENLIGHT_KERNEL_SET {
 namespace {
 
 struct WholeVectors {
+  static constexpr bool kIsLong = false;
   static Vector left(const float* a, ptrdiff_t v) { return hn::LoadU(kFloats, a + v * kLanes); }
   static Vector right(const float* b, ptrdiff_t v) { return left(b, v); }
 };
 
 struct LastChannels {
+  static constexpr bool kIsLong = false;
   size_t count;
   Vector left(const float* a, int /*v*/) const { return hn::LoadN(kFloats, a, count); }
   Vector right(const float* b, int v) const { return left(b, v); }

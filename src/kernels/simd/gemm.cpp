@@ -14,6 +14,7 @@ constexpr int tallest(int vectors) {
 
 /// On aarch64 the broadcast is free: `fmla` takes one lane of a register.
 struct OuterProduct {
+  static constexpr bool kIsLong = true;
   static Vector left(const float* a, int /*v*/) { return hn::Set(kFloats, *a); }
   static Vector right(const float* b, ptrdiff_t v) { return hn::LoadU(kFloats, b + v * kLanes); }
 };
@@ -109,6 +110,20 @@ void pack(const Packing& packing) {
   }
 }
 
+void pack_left(const LeftPacking& packing) {
+  const LeftPacking p = packing;  // which the stores cannot be thought to change
+  const hn::FixedTag<float, 4> quad;
+  for (ptrdiff_t term = 0; term < p.terms; ++term) {
+    const float* source = p.source + term * p.term_step;
+    float* target = p.target + 4 * term;
+    ptrdiff_t row = 0;
+    for (; row + 4 <= p.rows; row += 4, target += p.quad_step) {
+      hn::StoreU(hn::LoadU(quad, source + row), quad, target);
+    }
+    for (; row < p.rows; ++row) *target++ = source[row];
+  }
+}
+
 double saturate(int rounds) {
   constexpr int kChains = kVectorRegisters * 3 / 4;
   // Volatile, so that the compiler can neither predict nor drop the arithmetic.
@@ -131,6 +146,8 @@ double saturate(int rounds) {
 constinit const GemmTable gemm_table = {
     .lanes = kLanes,
     .widest = kWidest,
+    // With 16 registers, six rows by two vectors leave the panel in L1, and four by three do not.
+    .usual = kVectorRegisters == 32 ? 4 : 2,
     // On Arm, a panel takes half of a little core's 32 KB of L1, and a block half of the 256 KB of
     // L2 that the smallest big cores have.
     .block_depth = HWY_ARCH_ARM ? 256 : 384,
@@ -140,6 +157,7 @@ constinit const GemmTable gemm_table = {
                   1024,
     .families = {Width<1>::kFamily, Width<2>::kFamily, Width<3>::kFamily, Width<4>::kFamily},
     .pack = pack,
+    .pack_left = pack_left,
     .saturate = saturate,
 };
 

@@ -20,7 +20,7 @@ static HWY_INLINE void store_first(Vector values, float* target, int count) {
   if (count == kLanes) {
     hn::StoreU(values, kFloats, target);
   } else {
-    hn::StoreN(values, kFloats, target, static_cast<size_t>(count));
+    store_part(values, target, static_cast<size_t>(count));
   }
 }
 
@@ -59,7 +59,7 @@ static HWY_INLINE void forget(T& value) {
 }
 
 /// Computes the tile whose rows start at `first_row` and whose columns start at `column`.
-/// `Operands` says how the factors are loaded.
+/// `Operands` says how the factors are loaded, and whether a tile lasts long enough to fetch `c`.
 template <int kRows, int kVectors, class Operands>
 static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int column, int last,
                                     Operands operands) {
@@ -71,6 +71,11 @@ static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int colum
   for (int row = 0; row < kRows; ++row) {
     a[row] = tiles->a + column + (tiles->a_rows + first_row)[row];
     forget(a[row]);
+    if constexpr (Operands::kIsLong) {
+      const float* c = tiles->c + column + (tiles->c_rows + first_row)[row];
+      PENLIGHT_UNROLLED
+      for (int i = 0; i < kVectors * kLanes; i += 16) __builtin_prefetch(c + i, 1);
+    }
     PENLIGHT_UNROLLED
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(kFloats);
   }

@@ -30,7 +30,7 @@ static HWY_INLINE Vector splat(float x) { return hn::Set(kFloats, x); }
 }
 
 [[maybe_unused]] static PENLIGHT_PARTIAL void store_first(Vector x, float* to, ptrdiff_t count) {
-  hn::StoreN(x, kFloats, to, static_cast<size_t>(count));
+  store_part(x, to, static_cast<size_t>(count));
 }
 
 // The extremes, which are NaN if either operand is. x86 gives the second operand in that case.

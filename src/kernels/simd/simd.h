@@ -21,4 +21,26 @@ using Vector = hn::Vec<Floats>;
 constexpr Floats kFloats;
 constexpr int kLanes = static_cast<int>(hn::MaxLanes(kFloats));
 
+/// Stores the first `count` lanes, up to all.
+static HWY_INLINE void store_part(Vector x, float* to, size_t count) {
+#if HWY_TARGET == HWY_AVX2
+  if (count == kLanes) return hn::StoreU(x, kFloats, to);
+  // A masked store takes some 40 operations on the AMD cores that have no more than AVX2.
+  __m128 rest = _mm256_castps256_ps128(x.raw);
+  if ((count & 4) != 0) {
+    _mm_storeu_ps(to, rest);
+    rest = _mm256_extractf128_ps(x.raw, 1);
+    to += 4;
+  }
+  if ((count & 2) != 0) {
+    _mm_storeu_si64(to, _mm_castps_si128(rest));
+    rest = _mm_movehl_ps(rest, rest);
+    to += 2;
+  }
+  if ((count & 1) != 0) _mm_store_ss(to, rest);
+#else
+  hn::StoreN(x, kFloats, to, count);
+#endif
+}
+
 }  // namespace penlight::kernels::PENLIGHT_KERNEL_SET
