@@ -12,6 +12,7 @@
 
 #include "kernels/convolution_bands.h"
 #include "kernels/gemm.h"
+#include "kernels/winograd.h"
 
 namespace penlight::kernels {
 namespace {
@@ -156,6 +157,7 @@ KernelPointer make_grouped(Gemm gemm, const Geometry& shape, Gemm::BatchAxis gro
 }  // namespace
 
 KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
+  if (KernelPointer kernel = winograd::make_convolution(problem, threads)) return kernel;
   const Geometry shape(problem);
   return make_grouped(
       {.depth = {{{shape.y.taps, shape.filter.y},
@@ -172,6 +174,7 @@ KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
 }
 
 KernelPointer make_convolution_input_gradient(const ConvolutionProblem& problem, int threads) {
+  if (KernelPointer kernel = winograd::make_input_gradient(problem, threads)) return kernel;
   const Geometry shape(problem);
   return make_grouped(
       {.depth = {{{shape.y.taps, shape.filter.y},
@@ -186,6 +189,7 @@ KernelPointer make_convolution_input_gradient(const ConvolutionProblem& problem,
 }
 
 KernelPointer make_convolution_filter_gradient(const ConvolutionProblem& problem, int threads) {
+  if (KernelPointer kernel = winograd::make_filter_gradient(problem, threads)) return kernel;
   const Geometry shape(problem);
   const bool by_region = shape.in_channels < kFewChannels;
   return make_grouped(

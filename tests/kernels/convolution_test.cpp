@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <cmath>
 #include <random>
 
 #include "core/error.h"
 #include "guarded.h"
+#include "kernels/winograd.h"
 
 namespace penlight::kernels {
 namespace {
@@ -57,6 +59,14 @@ Tensors reference(const ConvolutionProblem& problem, const Tensors& given) {
   return results;
 }
 
+/// Winograd's tiles of 4x4 are not exact. A wrong term would still move an integer sum by a whole.
+std::vector<float> without_rounding_errors(std::vector<float> sums) {
+  for (float& sum : sums) {
+    if (std::abs(sum - std::round(sum)) < 0.02F) sum = std::round(sum);
+  }
+  return sums;
+}
+
 void expect_right_convolution(const ConvolutionProblem& problem, int most_threads = 3) {
   const Window& window = problem.window;
   const Shape filter = {window.size[0], window.size[1], problem.input[3] / problem.groups,
@@ -73,11 +83,13 @@ void expect_right_convolution(const ConvolutionProblem& problem, int most_thread
     EXPECT_EQ(run_guarded(*make_convolution(problem, threads), threads, given.input, given.filter,
                           given.output.size()),
               expected.output);
-    EXPECT_EQ(run_guarded(*make_convolution_input_gradient(problem, threads), threads, given.output,
-                          given.filter, given.input.size()),
+    EXPECT_EQ(without_rounding_errors(
+                  run_guarded(*make_convolution_input_gradient(problem, threads), threads,
+                              given.output, given.filter, given.input.size())),
               expected.input);
-    EXPECT_EQ(run_guarded(*make_convolution_filter_gradient(problem, threads), threads, given.input,
-                          given.output, given.filter.size()),
+    EXPECT_EQ(without_rounding_errors(
+                  run_guarded(*make_convolution_filter_gradient(problem, threads), threads,
+                              given.input, given.output, given.filter.size())),
               expected.filter);
   }
 }
@@ -106,6 +118,45 @@ TEST(Convolution, LayersLargerThanOneBlockAreRight) {
   expect_right_convolution(layer({2, 3, 3, 400}, 33, 3, 1, 1));
   expect_right_convolution(layer({2, 3, 3, 17}, 400, 3, 2, 1));
   expect_right_convolution(layer({2, 31, 27, 16}, 16, 3, 1, 1));
+}
+
+TEST(Convolution, WinogradTilesAreRight) {
+  // Ragged edges, each padding, several blocks of channels, and several batches and shares of
+  // tiles.
+  for (const ConvolutionProblem& problem :
+       {layer({2, 13, 18, 32}, 48, 3, 1, 1), layer({2, 17, 16, 80}, 32, 3, 1, 0),
+        layer({1, 20, 18, 48}, 80, 3, 1, 2), layer({1, 8, 24, 32}, 144, 3, 1, 1),
+        layer({9, 6, 6, 48}, 64, 3, 1, 1), layer({1, 47, 46, 32}, 32, 3, 1, 1)}) {
+    EXPECT_NE(winograd::make_convolution(problem, 1), nullptr) << text(problem.input);
+    EXPECT_NE(winograd::make_input_gradient(problem, 1), nullptr) << text(problem.input);
+    expect_right_convolution(problem);
+  }
+}
+
+TEST(Convolution, WinogradTilesRoundLittleWorseThanDirectSums) {
+  const ConvolutionProblem problem = layer({1, 16, 16, 64}, 32, 3, 1, 1);
+  const Tensors given = {fractions(16 * 16 * 64, 1), fractions(3 * 3 * 64 * 32, 2),
+                         fractions(16 * 16 * 32, 3)};
+  const Tensors expected = reference(problem, given);
+  const auto error = [](const KernelPointer& kernel, const std::vector<float>& a,
+                        const std::vector<float>& b, const std::vector<float>& right) {
+    const std::vector<float> found = run_guarded(*kernel, 1, a, b, right.size());
+    double wrong = 0;
+    double all = 0;
+    for (size_t i = 0; i < right.size(); ++i) {
+      wrong += std::pow(found[i] - right[i], 2);
+      all += std::pow(right[i], 2);
+    }
+    return std::sqrt(wrong / all);
+  };
+  using namespace winograd;
+  EXPECT_LT(
+      error(winograd::make_convolution(problem, 1), given.input, given.filter, expected.output),
+      1e-6);
+  EXPECT_LT(error(make_input_gradient(problem, 1), given.output, given.filter, expected.input),
+            3e-6);
+  EXPECT_LT(error(make_filter_gradient(problem, 1), given.input, given.output, expected.filter),
+            3e-6);
 }
 
 TEST(Convolution, PointwiseLayersAreRight) {
@@ -169,10 +220,12 @@ TEST(Convolution, AFilterGradientHasTheSameBitsOnEveryRun) {
 }
 
 TEST(Convolution, ScratchMemoryDoesNotGrowWithTheImage) {
-  const ConvolutionProblem problem = layer({64, 512, 512, 64}, 64, 3, 1, 1);
+  const ConvolutionProblem tiled = layer({64, 512, 512, 64}, 64, 3, 1, 1);
+  const ConvolutionProblem direct = layer({64, 512, 512, 64}, 64, 3, 2, 1);
   for (const auto make :
        {make_convolution, make_convolution_input_gradient, make_convolution_filter_gradient}) {
-    EXPECT_LE(make(problem, 2)->scratch_bytes(), size_t{2} << 20);
+    EXPECT_LE(make(direct, 2)->scratch_bytes(), size_t{2} << 20);
+    EXPECT_LE(make(tiled, 2)->scratch_bytes(), size_t{4} << 20);
   }
 }
 

@@ -1,0 +1,24 @@
+// 3x3 convolutions with fewer multiplications, by Winograd's method. For one tile of the output,
+//
+//   y = A' [(G g G') * (B' d B)] A
+//
+// with g a filter, d the input under the tile, and * taken element by element. Summed over
+// channels, each element of that product is a matrix product of tiles by channels.
+//
+// A tile of 2x2 outputs takes 16 multiplications in place of 36. It is as exact as the direct sum,
+// and each output depends on its own window alone. A tile of 4x4 takes 36 in place of 144, but
+// rounds several times worse. Only gradients use that: they are linear, whereas an error in the
+// forward pass can tip a ReLU or a maximum.
+#pragma once
+
+#include "kernels/convolution.h"
+
+namespace penlight::kernels::winograd {
+
+// Each takes the operands of its namesake in convolution.h, and is null unless it is the faster.
+
+KernelPointer make_convolution(const ConvolutionProblem& problem, int threads);
+KernelPointer make_input_gradient(const ConvolutionProblem& problem, int threads);
+KernelPointer make_filter_gradient(const ConvolutionProblem& problem, int threads);
+
+}  // namespace penlight::kernels::winograd
