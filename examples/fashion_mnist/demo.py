@@ -33,9 +33,10 @@ def save_model(net: nn.Module, path: Path) -> None:
     torch.export.save(program, path)
 
 
-def train(model: Path, data: Path, weights: Path) -> int:
+def train(model: Path, data: Path, weights: Path, lr: str, schedule: str) -> int:
     command = ["penlight", "train", str(model), "--data", str(data), "--out", str(weights)]
-    command += ["--epochs", "3", "--batch-size", "64", "--lr", "0.01", "--momentum", "0.9"]
+    command += ["--epochs", "3", "--batch-size", "64", "--momentum", "0.9"]
+    command += ["--lr", lr, "--schedule", schedule]
     print("$", shlex.join(command), flush=True)
     return subprocess.run(command, check=False).returncode
 
@@ -61,6 +62,9 @@ def main() -> int:
     parser.add_argument(
         "--out", type=Path, required=True, help="a folder for the model and weights"
     )
+    # At a constant rate, the last few batches move the accuracy by a point or two.
+    parser.add_argument("--lr", default="0.04", help="the first learning rate")
+    parser.add_argument("--schedule", default="cosine", help="how it falls, or constant")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)
     model, weights = arguments.out / "model.pt2", arguments.out / "weights.safetensors"
@@ -69,7 +73,7 @@ def main() -> int:
     net = make_net()
     save_model(net, model)
     print(f"saved the untrained model to {model}")
-    if status := train(model, arguments.data, weights):
+    if status := train(model, arguments.data, weights, arguments.lr, arguments.schedule):
         return status
 
     net.load_state_dict(load_file(weights))

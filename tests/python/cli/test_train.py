@@ -20,10 +20,13 @@ from cli.command import attempt, error, output, report, words
 FILES = {"data": "data.npz", "out": "out.safetensors"}
 
 
-def test_the_demo_reaches_eighty_percent_in_pytorch(tmp_path):
+@pytest.mark.endurance
+def test_the_demo_reaches_eighty_percent_in_pytorch(tmp_path, length):
+    """At full length, with the classic recipe, which has only a point or two to spare."""
     demo = Path(__file__).parents[3] / "examples" / "fashion_mnist" / "demo.py"
     data = os.environ["PENLIGHT_FASHION_MNIST"]
     command = [sys.executable, demo, "--data", data, "--out", tmp_path]
+    command += length([], ["--lr", "0.01", "--schedule", "constant"])
     result = attempt(command, env=os.environ | {"PENLIGHT_DEBUG": ""})
     assert result.returncode == 0, result.stderr
     *_, ours, theirs = map(float, re.findall(r"accuracy.* ([\d.]+)%", result.stdout))
