@@ -73,6 +73,10 @@ check_executorch() {
   PENLIGHT_PTE_FOLDER=$files "$peer" -m pytest $tests/test_pt*.py $tests/peer_checks.py
 }
 
+check_android() {
+  bash examples/android/check/run.sh
+}
+
 check_arm() {
   need qemu-aarch64:qemu-user
   need_java
@@ -94,7 +98,7 @@ check_arm() {
   packaging_tests arm
 }
 
-parts="sanitizers threads fuzz endurance packages options executorch arm"
+parts="sanitizers threads fuzz endurance packages options executorch android arm"
 (( $# )) || die "usage: ./dev check PART...; the parts are $parts"
 cd "$root"
 run_parts check "$parts" "$@"

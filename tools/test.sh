@@ -7,7 +7,7 @@ test_cpp() {
 }
 
 test_python() {
-  build_host
+  build_jni
   python -m pytest
 }
 

@@ -41,7 +41,8 @@ maven --quiet --projects core -DskipTests -Dmaven.javadoc.skip package
 python "$app/../export_model.py"
 fetch_libraries
 pack_apk
-sed -n '/^```kotlin/,/^```$/{/^```/!p}' "$root/docs/android.md" >"$out/Manual.kt"
+# The README's block relies on the imports of the page's.
+sed -n '/^```kotlin/,/^```$/{/^```/!p}' "$root"/{docs/android.md,README.md} >"$out/Manual.kt"
 java -cp "$out/compiler/*:$classpath" org.jetbrains.kotlin.cli.jvm.K2JVMCompiler -no-stdlib \
   -no-reflect -Werror -jvm-target 17 -cp "$classpath" -d "$out/classes" \
   "$app"/src/{main,test}/kotlin "$out/Manual.kt"

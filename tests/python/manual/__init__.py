@@ -1,0 +1,1 @@
+"""Runs the code in README.md and docs/."""

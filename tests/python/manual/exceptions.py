@@ -1,0 +1,27 @@
+"""The blocks and commands that these tests do not run, each with the reason."""
+
+NOT_CODE = "a diagram, a formula or a message"
+KOTLIN = "`./dev check android` compiles it: Kotlin's compiler is a long download and slow to start"
+
+# By page, and a part of the block.
+BLOCKS = {
+    ("README.md", "fun personalize"): KOTLIN,
+    ("android.md", "fun train"): KOTLIN,
+    ("android.md", "noCompress"): "Gradle needs the Android SDK",
+    ("architecture.md", "| formats"): NOT_CODE,
+    ("checkpoints.md", "h = h xor"): "api/test_checkpoints.py computes this formula",
+    ("formats.md", "this is a TorchScript model"): NOT_CODE,
+    ("memory.md", "this call needs at least"): NOT_CODE,
+    ("quantization.md", "from torchao"): "it needs torchao; quantization/ tests files made so",
+}
+
+# By a pattern for the command's start. The files and options that these name must still exist.
+COMMANDS = {
+    r"\./dev (demo|test|lint|check|dist)\b": "CI runs it, or it would run these tests again",
+    r"\./dev aar|gradle ": "it needs the NDK or the Android SDK",
+    r"\./dev bench|.*\bbenchmarks/": "a benchmark",
+    r"\./dev run python examples/": "it downloads a model, or writes into the source tree",
+    r"PYTHONPATH=tests/python ": "the full length of what other tests run a part of",
+    r"sudo |pip install ": "it changes the machine",
+    r"cmake ": "a whole further build; `./dev check packages` installs one",
+}
