@@ -1,5 +1,6 @@
 """The exceptions, and the checks that keep bad arguments from raising any other."""
 
+import contextlib
 import numbers
 import operator
 import os
@@ -86,9 +87,10 @@ def as_integer(name: str, value: Any, least: int = 0, bits: int = 63) -> int:
 
 
 def as_real(name: str, value: object) -> float:
-    if not isinstance(value, numbers.Real):
-        raise wrong(name, "a number", value)
-    return float(value)
+    if isinstance(value, numbers.Real):
+        with contextlib.suppress(OverflowError):
+            return float(value)
+    raise wrong(name, "a number", value)
 
 
 def as_list(value: object) -> list[Any]:

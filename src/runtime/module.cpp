@@ -104,7 +104,9 @@ aten::Trace Module::trace(Recording& recording, aten::Mode mode) {
                                   : graph::constant(recording.graph(), weight.value));
   }
 
+  executor_.cancellation.check();
   aten::Trace traced = aten::trace(recording.graph(), source, request);
+  executor_.cancellation.check();
   for (const graph::Value guard : traced.guards) recording.add_guard(guard);
   for (size_t i = 0; i < live.size(); ++i) {
     if (!traced.updates[i]) continue;

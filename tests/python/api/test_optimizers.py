@@ -207,6 +207,7 @@ def test_step_keeps_no_gradients():
     [
         ("SGD", {"lr": -1}, "lr is -1"),
         ("SGD", {"lr": float("nan")}, "lr is nan"),
+        ("SGD", {"lr": 10**400}, "lr must be a number"),
         ("SGD", {"lr": "fast"}, "lr must be a number"),
         ("SGD", {"nesterov": True}, "[Nn]esterov"),
         ("Adam", {"betas": (0.9, 1.0)}, "beta"),
