@@ -47,6 +47,12 @@ def multiply_adds(loop: list[str]) -> int:
     return sum(text.startswith("fmla") for text in loop)
 
 
+def stack_accesses(loop: list[str]) -> int:
+    """x29 is the frame pointer, unless the loop uses it as one more register."""
+    is_scratch = any(re.match(r"\w+ +x29,", text) for text in loop)
+    return sum("[sp" in text or ("[x29" in text and not is_scratch) for text in loop)
+
+
 def hottest_loop(body: list[Instruction]) -> list[str]:
     """The innermost loop with the most multiply-adds."""
     loops = []
@@ -71,7 +77,7 @@ def main() -> None:
     print("|---" * (2 + len(PIPELINES)) + "|")
     for title, pattern in LOOPS.items():
         loop = hottest_loop(next(body for name, body in found.items() if re.search(pattern, name)))
-        spills = sum(bool(re.search(r"\[(sp|x29)\b", text)) for text in loop)
+        spills = stack_accesses(loop)
         shares = [multiply_adds(loop) / width / cycles(loop, c) for c, width in PIPELINES.items()]
         print(f"| {title} | {spills} |", " | ".join(f"{share:.0%}" for share in shares), "|")
 
