@@ -48,6 +48,8 @@ Buffer find_wide_numbers(Buffer fields) {
   return {};
 }
 
+}  // namespace
+
 uint32_t crc32(const Buffer& bytes) {
   static constexpr std::array<uint32_t, 256> kTable = [] {
     std::array<uint32_t, 256> table{};
@@ -64,8 +66,6 @@ uint32_t crc32(const Buffer& bytes) {
   }
   return ~rest;
 }
-
-}  // namespace
 
 bool is_zip(const Buffer& bytes) { return has_tag(bytes, 0, kLocalHeader); }
 

@@ -14,6 +14,7 @@
 namespace penlight::formats {
 
 bool is_zip(const Buffer& bytes);
+uint32_t crc32(const Buffer& bytes);
 
 class Zip {
  public:

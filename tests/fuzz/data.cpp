@@ -1,35 +1,36 @@
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
+#include "data/batches.h"
 #include "data/conversion.h"
 #include "data/dataset.h"
-#include "fuzz/targets.h"
+#include "fuzz/readers.h"
 
 namespace penlight::fuzz {
 namespace {
 
-/// A temporary folder that holds one file.
+/// A temporary folder, which holds one file in each of the places where a reader looks for one.
 class Folder {
  public:
-  Folder(const std::string& name, const std::string& bytes) {
+  Folder() {
     if (mkdtemp(path_.data()) == nullptr) throw std::logic_error("cannot make " + path_);
-    file_ = path_ + "/" + name;
-    cli::write_text(cli::open_file(file_, "wb"), bytes, file_);
+    for (const char* name : {"/idx", "/images/class"}) {
+      std::filesystem::create_directories(path_ + name);
+    }
+    write("/idx/train-labels-idx1-ubyte", {"\0\0\10\1\0\0\0\4\0\1\1\0", 12});
   }
   Folder(const Folder&) = delete;
-  ~Folder() {
-    unlink(file_.c_str());
-    rmdir(path_.c_str());
+  ~Folder() { std::filesystem::remove_all(path_); }
+
+  /// Returns the path to give as `--data`.
+  std::string write(const std::string& name, std::string_view bytes) const {
+    cli::write_text(cli::open_file(path_ + name, "wb"), bytes, name);
+    return path_ + name.substr(0, name.find('/', 1));
   }
 
-  const std::string& path() const { return path_; }
-  const std::string& file() const { return file_; }
-
  private:
-  std::string path_ = "/tmp/penlight-fuzz-XXXXXX";
-  std::string file_;
+  std::string path_ = std::filesystem::temp_directory_path() / "penlight-fuzz-XXXXXX";
 };
 
 void read_samples(const cli::Column& column) {
@@ -43,24 +44,43 @@ void read_samples(const cli::Column& column) {
   }
 }
 
-bool reads(const std::string& path, bool needs_labels) {
-  try {
-    const cli::DataOptions options{.needs_labels = needs_labels, .image_shape = {1, 3, 4, 5}};
-    for (const cli::Column& column : cli::read_table(path, cli::Split::train, options).columns) {
-      read_samples(column);
+struct Trainer {
+  Trainer(const char* path, Loss loss)
+      : module(TrainingModule::load(path, {.loss = loss, .threads = 1})) {}
+
+  /// Takes a step too, if the samples fit the model.
+  bool reads(const std::string& path) {
+    bool read = false;
+    try {
+      const cli::DataOptions options{.image_shape = module.inputs()[0].shape};
+      const cli::Table table = cli::read_table(path, cli::Split::train, options);
+      std::ranges::for_each(table.columns, read_samples);
+      read = true;
+      cli::Batches batches(path, table, module.inputs(), options);
+      const std::vector<int64_t> ends = {0, batches.samples() - 1};
+      module.step(optimizer, batches.gather(ends));
+    } catch (const Error& error) {
+      if (error.status() == Status::internal) throw;
+    } catch (const std::runtime_error&) {
+      return read;
     }
-    return true;
-  } catch (const std::runtime_error&) {
-    return false;
+    return read;
   }
-}
+
+  TrainingModule module;
+  /// The weights stay as they are, so that a file's result does not depend on those before it.
+  SGD optimizer{module.named_parameters(), {.lr = 0}};
+};
 
 }  // namespace
 
 bool use_data(const std::string& bytes) {
-  return reads(Folder("data", bytes).file(), true) ||
-         reads(Folder("train-images-idx3-ubyte", bytes).path(), true) ||
-         reads(Folder("image.png", bytes).path(), false);
+  static const Folder folder;
+  static Trainer rows(PENLIGHT_TEST_DATA "/api/xor.pt2", Loss::cross_entropy);
+  static Trainer images(PENLIGHT_TEST_DATA "/api/convolutional.pt2", Loss::none);
+  return rows.reads(folder.write("/file", bytes)) ||
+         rows.reads(folder.write("/idx/train-images-idx3-ubyte", bytes)) ||
+         images.reads(folder.write("/images/class/image.png", bytes));
 }
 
 }  // namespace penlight::fuzz

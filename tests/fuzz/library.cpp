@@ -2,7 +2,7 @@
 #include <functional>
 #include <memory>
 
-#include "fuzz/targets.h"
+#include "fuzz/readers.h"
 #include "penlight.hpp"
 
 namespace penlight::fuzz {
@@ -44,42 +44,69 @@ void run_forward(const Model& model, const std::string& method) {
 }
 
 void run_step(const Model& model, const std::string& method, Loss loss) {
-  TrainingModule module(model,
-                        {.method = method, .loss = loss, .threads = 1, .memory_budget = kBudget});
+  TrainingModule module(model, {.method = method,
+                                .loss = loss,
+                                .threads = 1,
+                                .memory_budget = kBudget,
+                                .allow_non_finite = true});
   SGD optimizer(module.named_parameters());
   module.step(optimizer, zero_inputs(module));
+}
+
+bool runs(const Model& model) {
+  bool ran = false;
+  for (const MethodInfo& method : model.methods()) {
+    ran |= accepted([&] { run_forward(model, method.name); });
+    ran |= accepted([&] { run_step(model, method.name, Loss::none); }) ||
+           accepted([&] { run_step(model, method.name, Loss::mse); });
+  }
+  return ran;
+}
+
+bool reads_tensors(const std::string& bytes) {
+  return accepted([&] {
+    for (const Tensor& tensor : load_tensors(exact_copy(bytes))) {
+      const auto* first = static_cast<const char*>(tensor.data());
+      [[maybe_unused]] const volatile auto zeros = std::count(first, first + tensor.byte_size(), 0);
+    }
+  });
 }
 
 }  // namespace
 
 bool use_model(const std::string& bytes) {
   bool ran = false;
-  accepted([&] {
-    const Model model = Model::load(exact_copy(bytes));
-    const std::string method = model.methods().empty() ? "forward" : model.methods()[0].name;
-    ran = accepted([&] { run_forward(model, method); });
-    ran |= accepted([&] { run_step(model, method, Loss::none); }) ||
-           accepted([&] { run_step(model, method, Loss::mse); });
-  });
+  accepted([&] { ran = runs(Model::load(exact_copy(bytes))); });
   return ran;
 }
 
-bool use_tensors(const std::string& bytes) {
+bool use_ptd(const std::string& bytes) {
+  if (!reads_tensors(bytes)) return false;
+  bool ran = false;
+  for (const char* name : {"xor", "joint_frozen", "xnnpack", "channels_last"}) {
+    const std::string path = PENLIGHT_TEST_DATA "/formats/executorch/" + std::string(name) + "_ext";
+    accepted([&] {
+      const Model model = Model::load(path + ".pte", {exact_copy(bytes)});
+      ran |= runs(model);
+      Module(model, {.threads = 1}).load_weights(exact_copy(bytes), /*strict=*/false);
+    });
+  }
+  return ran;
+}
+
+bool use_safetensors(const std::string& bytes) {
   static const Model model = Model::load(PENLIGHT_TEST_DATA "/api/xor.pt2");
-  const bool valid = accepted([&] {
-    for (const Tensor& tensor : load_tensors(exact_copy(bytes))) {
-      const auto* first = static_cast<const char*>(tensor.data());
-      [[maybe_unused]] const volatile auto zeros = std::count(first, first + tensor.byte_size(), 0);
-    }
-  });
-  if (!valid) return false;
+  if (!reads_tensors(bytes)) return false;
   TrainingModule module(model, {.loss = Loss::cross_entropy, .threads = 1});
   AdamW optimizer(module.named_parameters());
-  accepted([&] { module.load_weights(exact_copy(bytes), /*strict=*/false); });
-  accepted([&] { module.load_checkpoint(exact_copy(bytes), optimizer); });
-  accepted([&] {
-    Model::load(PENLIGHT_TEST_DATA "/formats/executorch/xor_ext.pte", {exact_copy(bytes)});
-  });
+  CosineAnnealingLR schedule(optimizer, {.T_max = 2});
+  if (accepted([&] { module.load_checkpoint(exact_copy(bytes), optimizer); }) ||
+      accepted([&] { module.load_weights(exact_copy(bytes)); })) {
+    accepted([&] {
+      schedule.step();
+      module.step(optimizer, zero_inputs(module));
+    });
+  }
   return true;
 }
 

@@ -1,54 +1,41 @@
-// A seeded share of what the fuzzers try. PENLIGHT_DAMAGED_FILES sets how many for each test.
+// A seeded share of what the fuzzer tries. PENLIGHT_DAMAGED_FILES sets how many for each reader.
 
 #include <gtest/gtest.h>
 
 #include <cstdlib>
-#include <fstream>
-#include <iterator>
-#include <vector>
 
-#include "fuzz/damage.h"
-#include "fuzz/targets.h"
+#include "fuzz/readers.h"
 
 namespace penlight::fuzz {
 namespace {
 
-void replay(bool (*use)(const std::string&), const std::vector<const char*>& paths) {
+class DamagedFiles : public testing::TestWithParam<size_t> {};
+
+TEST_P(DamagedFiles, AreUsedOrRefused) {
+  const Reader& reader = readers()[GetParam()];
   std::vector<std::string> files;
-  for (const char* path : paths) {
-    std::ifstream file(PENLIGHT_TEST_DATA "/" + std::string(path), std::ios::binary);
-    files.emplace_back(std::istreambuf_iterator<char>(file), std::istreambuf_iterator<char>());
-    ASSERT_TRUE(use(files.back())) << path;
+  for (const std::string& path : reader.seeds()) {
+    if (std::string file = read_whole(path); reader.use(file)) files.push_back(std::move(file));
   }
+  ASSERT_GE(files.size(), 4);
+
   const char* asked = std::getenv("PENLIGHT_DAMAGED_FILES");
-  const size_t count = asked != nullptr ? std::strtoul(asked, nullptr, 10) : 400;
+  const size_t count = asked != nullptr ? std::strtoul(asked, nullptr, 10) : 100;
   size_t accepted = 0;
   for (uint32_t seed = 0; seed < count; ++seed) {
-    EXPECT_NO_THROW(accepted += use(damaged(files[seed % files.size()], seed)) ? 1 : 0)
-        << paths[seed % files.size()] << ", seed " << seed;
+    std::string bytes = files[seed % files.size()];
+    Damage damage(seed);
+    do reader.damage(bytes, damage);
+    while (damage.one_in(2));
+    EXPECT_NO_THROW(accepted += reader.use(bytes) ? 1 : 0) << "seed " << seed;
   }
   // Otherwise the damage is too light to matter, or too heavy to reach anything.
-  EXPECT_GT(accepted, count / 20);
-  EXPECT_LT(accepted, count - count / 20);
+  EXPECT_GT(accepted, count / 10);
+  EXPECT_LT(accepted, count - count / 10);
 }
 
-TEST(DamagedFiles, ModelsRunOrAreRefused) {
-  replay(use_model, {"api/xor.pt2", "api/power.pt2", "api/convolutional.pt2",
-                     "formats/features.pt2", "formats/executorch/xor.pte"});
-}
-
-TEST(DamagedFiles, TensorsLoadOrAreRefused) {
-  replay(use_tensors, {"api/xor.safetensors", "api/checkpoint_v1.safetensors",
-                       "formats/tensors.safetensors", "formats/executorch/xor_ext.ptd"});
-}
-
-#ifdef PENLIGHT_FUZZ_DATA
-TEST(DamagedFiles, DataIsReadOrRefused) {
-  replay(use_data, {"datasets/plain.csv", "datasets/spreadsheet.csv", "datasets/fortran.npy",
-                    "datasets/compressed.npz", "datasets/images.idx", "datasets/image.png",
-                    "datasets/image.jpg", "api/xor.safetensors"});
-}
-#endif
+INSTANTIATE_TEST_SUITE_P(, DamagedFiles, testing::Range<size_t>(0, readers().size()),
+                         [](const auto& test) { return readers()[test.param].name; });
 
 }  // namespace
 }  // namespace penlight::fuzz

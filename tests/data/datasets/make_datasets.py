@@ -1,20 +1,35 @@
-"""Writes this folder's files: one small data set of each kind, for the fuzzers to start from."""
+"""Writes this folder's files: one small data set of each kind, for the fuzzer to start from.
 
+Each has samples of two features and a label of 0 or 1, as api/xor.pt2 takes them, or is an image.
+"""
+
+import gzip
 from pathlib import Path
 
 import numpy as np
+import safetensors.numpy
 from PIL import Image
 
 HERE = Path(__file__).parent
 
 if __name__ == "__main__":
     pixels = np.random.default_rng(0).integers(0, 256, (9, 10, 3), dtype=np.uint8)
-    (HERE / "plain.csv").write_text("a,b,label\n0.5,-1e3,0\n2,1.25,1\n")
+    plain = "a,b,label\n0.5,-1e3,0\n2,1.25,1\n"
+    (HERE / "plain.csv").write_text(plain)
+    (HERE / "plain.csv.gz").write_bytes(gzip.compress(plain.encode(), mtime=0))
+    (HERE / "wide.csv").write_bytes(plain.replace(",", "\t").encode("utf-16"))
     spreadsheet = 'Pets;;\r\n\r\nWidth;"Height; cm";Label\r\n1.234,5;"2,5";cat\r\n-3;0,25;"Dög"\r\n'
     (HERE / "spreadsheet.csv").write_bytes(spreadsheet.encode("utf-8-sig"))
-    np.save(HERE / "fortran.npy", np.asfortranarray(pixels[:2, :3].astype(">f2")))
-    np.savez_compressed(HERE / "compressed.npz", x=pixels[0] / 2, y=np.arange(10, dtype=np.int32))
-    header = bytes([0, 0, 8, 3]) + np.array(pixels.shape, ">u4").tobytes()
-    (HERE / "images.idx").write_bytes(header + pixels.tobytes())
+
+    x, y = pixels[:4, :2, 0], np.array([0, 1, 1, 0], np.int32)
+    np.savez(HERE / "fortran.npz", x=np.asfortranarray(x.astype(">f2")), y=y.astype(bool))
+    np.savez_compressed(HERE / "compressed.npz", x=x / 2, y=y)
+    safetensors.numpy.save_file({"x": x.astype("f2"), "y": y}, HERE / "rows.safetensors")
+    header = bytes([0, 0, 8, 3]) + np.array([4, 1, 2], ">u4").tobytes()
+    (HERE / "images.idx").write_bytes(header + x.tobytes())
+
+    image = Image.fromarray(pixels)
     for kind in ("png", "jpg", "bmp", "gif", "ppm"):
-        Image.fromarray(pixels).save(HERE / f"image.{kind}")
+        image.save(HERE / f"image.{kind}")
+    image.save(HERE / "progressive.jpg", progressive=True)
+    image.quantize(4).save(HERE / "palette.png", compress_level=0)
