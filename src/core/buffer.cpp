@@ -11,6 +11,10 @@
 namespace penlight {
 
 Buffer Buffer::allocate(size_t size) {
+  // Android grants any request, and kills the app when the pages run out.
+  static const uint64_t machine = uint64_t{1} * sysconf(_SC_PHYS_PAGES) * getpagesize();
+  require(size <= machine, ErrorCode::out_of_memory, "cannot allocate ", size,
+          " bytes: this machine has ", machine);
   // Huge pages spare most of the page faults and TLB misses, where the system grants them.
   constexpr size_t kHugePage = size_t{2} << 20;
   const bool is_huge = size >= kHugePage;

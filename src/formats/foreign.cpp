@@ -58,6 +58,10 @@ const char* identify(const Buffer& bytes) {
   expect_valid(bytes.size() > 0, "the file is empty");
   expect_valid(!has_tag(bytes, 0, "version https://git-lfs"),
                "this is a Git LFS pointer; get the file itself with git lfs pull");
+  expect_valid(!has_tag(bytes, 0, "<!DOCTYPE") && !has_tag(bytes, 0, "<!doctype") &&
+                   !has_tag(bytes, 0, "<html"),
+               "this is a web page, as a failed download leaves; download the file again");
+  expect_valid(!has_tag(bytes, 0, "\x1f\x8b"), "this file is gzipped; unpack it first");
   const char* found = identify(bytes);
   fail(ErrorCode::invalid_file, "expected ", expected, ", but this is ",
        found != nullptr ? found : "a file of no known format", "; ", remedy);

@@ -1,7 +1,9 @@
 #include "core/tensor.h"
 
 #include <gmock/gmock.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <vector>
@@ -34,6 +36,13 @@ TEST(Tensor, ShapesPastTheLimitsAreRefused) {
   EXPECT_THROW(element_count(Shape{-1}), Failure);
   EXPECT_THROW(element_count(Shape{int64_t{1} << 32, int64_t{1} << 32}), Failure);
   EXPECT_THROW(element_count(Shape(kMaxRank + 1, 1)), Failure);
+}
+
+TEST(Tensor, NoBlockIsLargerThanTheMachinesMemory) {
+  const uint64_t machine = uint64_t{1} * sysconf(_SC_PHYS_PAGES) * getpagesize();
+  EXPECT_THAT([&] { Buffer::allocate(std::min<uint64_t>(machine + 1, SIZE_MAX)); },
+              testing::ThrowsMessage<Failure>(
+                  testing::HasSubstr(machine < SIZE_MAX ? "this machine has" : "cannot allocate")));
 }
 
 TEST(Tensor, MisalignedBytesAreCopied) {

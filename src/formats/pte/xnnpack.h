@@ -16,7 +16,7 @@ class Graph {
   size_t output_count() const;
 
   /// Adds the graph's calls and weights. Inputs and outputs are in the order of the delegate's
-  /// arguments. Throws `unsupported` for a graph that is not all float32.
+  /// arguments. Throws `unsupported` for a graph that is not in float32 or int8.
   std::vector<Variable> read(std::span<const Variable> inputs, Builder& builder) const;
 
  private:

@@ -1,5 +1,7 @@
 """Files that are no model of ours are recognised, and the error says how to export one."""
 
+import gzip
+
 import penlight
 import pytest
 import torch
@@ -33,3 +35,18 @@ def test_the_error_names_the_format_and_the_remedy(kind, tmp_path):
     WRITERS[kind](path)
     with pytest.raises(penlight.FileError, match=f"{kind}.*torch.export.save"):
         penlight.Module.load(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "remedy"),
+    [
+        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
+        (b"<!DOCTYPE html><title>Not found</title>", "download the file again"),
+        (gzip.compress(b"a model", mtime=0), "unpack it"),
+    ],
+    ids=["pointer", "page", "gzip"],
+)
+def test_a_bad_download_gets_its_own_remedy(content, remedy, tmp_path):
+    (tmp_path / "model.pt2").write_bytes(content)
+    with pytest.raises(penlight.FileError, match=remedy):
+        penlight.Module.load(tmp_path / "model.pt2")
