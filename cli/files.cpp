@@ -71,6 +71,11 @@ std::string extension(std::string_view path) {
   return dot != path.npos && path[dot] == '.' ? lower_case(path.substr(dot)) : "";
 }
 
+std::string stem(std::string_view path) {
+  path.remove_prefix(path.find_last_of("/\\") + 1);
+  return std::string(path.substr(0, path.rfind('.')));
+}
+
 void require_writable(const std::string& path) {
   struct stat status = {};
   if (stat(path.c_str(), &status) == 0) {

@@ -18,6 +18,8 @@ std::vector<std::string> list_folder(const std::string& path);
 
 /// In lower case and with its dot; empty if there is none.
 std::string extension(std::string_view path);
+/// Without folders and extension.
+std::string stem(std::string_view path);
 
 /// Fails unless a file could now be put at `path`. Leaves nothing behind.
 void require_writable(const std::string& path);

@@ -35,6 +35,8 @@ struct Column {
   bool pixels = false;
   /// One sample's numbers, in row-major order and perhaps unaligned. Valid until the next call.
   std::function<const char*(int64_t)> sample;
+  /// If it does not hold numbers, the error that using it gives; only `name` is then set.
+  std::string refusal;
 };
 
 struct Table {

@@ -99,7 +99,7 @@ std::optional<size_t> find_label(const CsvLayout& layout, const DataOptions& opt
 }
 
 /// Those that the options name; or else every other column, but for those that a header leaves
-/// unnamed at the left: a margin, or the row numbers that pandas and R write.
+/// unnamed at the left (a margin, or the row numbers that pandas and R write) and for spacers.
 std::vector<size_t> find_features(const CsvLayout& layout, const DataOptions& options) {
   const Cells& names = layout.names;
   const bool has_header = !names.back().empty();
@@ -107,8 +107,12 @@ std::vector<size_t> find_features(const CsvLayout& layout, const DataOptions& op
   std::multimap<std::string, size_t> by_name;
   size_t column = 0;
   while (has_header && names[column].empty()) ++column;
+  CsvRows first = layout.rows;
+  first.next();
   for (; column < names.size(); ++column) {
-    if (column == layout.label) continue;
+    const bool is_spacer = has_header && names[column].empty() && column < first.cells().size() &&
+                           first.cells()[column].empty();
+    if (column == layout.label || is_spacer) continue;
     features.push_back(column);
     by_name.emplace(lower_case(names[column]), column);
   }

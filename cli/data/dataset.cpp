@@ -40,7 +40,7 @@ Table read_data_file(const std::string& path, const DataOptions& options) {
     if (start.starts_with("PK\3\4")) return read_npz(bytes);
     if (is_text(start)) return read_csv(bytes, options);
     if (start.starts_with(std::string_view("\0\0", 2))) fail("for IDX files, give their folder");
-    fail("expected a .npy, .npz, safetensors or CSV file, or a folder");
+    fail("expected a .npy, .npz or safetensors file, a folder, or CSV, which has no zero bytes");
   });
 }
 
@@ -50,9 +50,8 @@ Table read_folder(const std::string& folder, const DataOptions& options) {
   for (const std::string& name : list_folder(folder)) {
     if (extension(name) != ".npy") continue;
     const std::string path = text(folder, "/", name);
-    const Bytes bytes = map_file(path);
-    table.columns.push_back(
-        reading(path, [&] { return read_npy(name.substr(0, name.rfind('.')), bytes); }));
+    const Bytes bytes = read_file(path);
+    table.columns.push_back(reading(path, [&] { return read_npy(stem(name), bytes); }));
   }
   return table.columns.empty() ? read_image_folder(folder, options) : table;
 }

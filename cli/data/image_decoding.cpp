@@ -4,6 +4,7 @@
 #define STBI_FAILURE_USERMSG
 #define STBI_MAX_DIMENSIONS 32768
 #define STBI_NO_LINEAR
+#define STBI_NO_STDIO
 #define STBI_ONLY_BMP
 #define STBI_ONLY_GIF
 #define STBI_ONLY_JPEG
@@ -23,6 +24,39 @@ namespace {
 [[noreturn]] void fail_to_decode(const std::string& path) {
   const char* reason = stbi_failure_reason();
   fail(path, ": cannot decode the image: ", reason != nullptr ? reason : "it is damaged");
+}
+
+/// stb takes what is missing from a short file for zeros, so this notes whether it asks for any.
+struct Stream {
+  static int read(void* self, char* to, int size) {
+    Stream& stream = *static_cast<Stream*>(self);
+    stream.overrun |= stream.rest.empty();
+    const size_t count = stream.rest.copy(to, size);
+    stream.rest.remove_prefix(count);
+    return static_cast<int>(count);
+  }
+  static void skip(void* self, int size) {
+    std::string_view& rest = static_cast<Stream*>(self)->rest;
+    rest.remove_prefix(std::min<size_t>(size, rest.size()));
+  }
+  static int ended(void* self) { return static_cast<Stream*>(self)->rest.empty() ? 1 : 0; }
+  static constexpr stbi_io_callbacks kCallbacks = {read, skip, ended};
+
+  std::string_view rest;
+  bool overrun = false;
+};
+
+/// The value of white in a PNM file, which follows its tag, width and height. stb ignores it.
+std::string_view pnm_white(std::string_view rest) {
+  constexpr std::string_view kEnds = " \t\r\n#";
+  std::string_view word;
+  for (int words = 0; words < 4 && !rest.empty();) {
+    const size_t end = rest[0] == '#' ? rest.find_first_of("\r\n") : rest.find_first_of(kEnds);
+    word = rest.substr(0, std::max<size_t>(end, 1));
+    if (kEnds.find(word[0]) == kEnds.npos) ++words;
+    rest.remove_prefix(word.size());
+  }
+  return word;
 }
 
 /// Resizes [size, inner] to [resized, inner] and transposes it, giving [inner, resized]. Each
@@ -55,8 +89,13 @@ std::vector<float> resize_and_transpose(const Number* source, int64_t size, int6
 }  // namespace
 
 void check_image(const std::string& path) {
-  if (!stbi_info_from_file(open_file(path, "rb").get(), nullptr, nullptr, nullptr)) {
+  const Bytes bytes = map_file(path);
+  Stream stream{bytes.view};
+  if (!stbi_info_from_callbacks(&Stream::kCallbacks, &stream, nullptr, nullptr, nullptr)) {
     fail_to_decode(path);
+  }
+  if (bytes.view.starts_with('P') && pnm_white(bytes.view) != "255") {
+    fail(path, ": only PNM images whose white is 255 can be read; convert it to PNG");
   }
 }
 
@@ -64,10 +103,13 @@ std::vector<uint8_t> decode_image(const std::string& path, const ImageSize& size
   int width = 0;
   int height = 0;
   int stored_channels = 0;
+  const Bytes bytes = map_file(path);
+  Stream stream{bytes.view};
   const std::unique_ptr<stbi_uc, void (*)(void*)> decoded(
-      stbi_load_from_file(open_file(path, "rb").get(), &width, &height, &stored_channels,
-                          static_cast<int>(size.channels)),
+      stbi_load_from_callbacks(&Stream::kCallbacks, &stream, &width, &height, &stored_channels,
+                               static_cast<int>(size.channels)),
       stbi_image_free);
+  if (stream.overrun) fail(path, ": the image is cut short");
   if (!decoded || width <= 0 || height <= 0) fail_to_decode(path);
 
   // [height, width, channels] becomes [width, channels, height], then [channels, height, width].

@@ -18,7 +18,8 @@ void find_images(const std::string& folder, std::vector<std::string>& paths, int
   for (const std::string& name : list_folder(folder)) {
     const std::string path = text(folder, "/", name);
     const std::string kind = extension(name);
-    if (is_among(kind, {".jpg", ".jpeg", ".png", ".bmp", ".gif", ".ppm", ".pgm"})) {
+    if (is_among(kind, {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".ppm", ".pgm",
+                        ".pnm"})) {
       check_image(path);
       paths.push_back(path);
     } else if (is_among(kind, {".webp", ".heic", ".heif", ".avif", ".tif", ".tiff"})) {
@@ -39,9 +40,10 @@ Column image_column(std::vector<std::string> paths, const Shape& input) {
           .encoding = kByte,
           .shape = {count, size.channels, size.height, size.width},
           .pixels = true,
-          .sample = [paths = std::move(paths), size,
+          // Columns are copied, and their paths need not be.
+          .sample = [paths = std::make_shared<std::vector<std::string>>(std::move(paths)), size,
                      pixels = std::vector<uint8_t>()](int64_t index) mutable {
-            pixels = decode_image(paths[index], size);
+            pixels = decode_image((*paths)[index], size);
             return reinterpret_cast<const char*>(pixels.data());
           }};
 }

@@ -61,6 +61,7 @@ std::vector<Column> match_columns(const Table& table, const std::vector<TensorIn
       fail("no array is named '", inputs[i].name, "' or 'input.", i, "'; the model takes ",
            names_of(inputs), ", and the data has ", names_of(columns));
     }
+    if (!chosen[i]->refusal.empty()) fail(chosen[i]->refusal);
     matched.push_back(*chosen[i]);
   }
   return matched;

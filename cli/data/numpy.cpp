@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstring>
+#include <optional>
 
 #include "data/compression.h"
 
@@ -17,20 +18,16 @@ std::string_view after_key(std::string_view header, std::string_view key) {
   return header.substr(value);
 }
 
-Encoding parse_encoding(std::string_view description, const std::string& name) {
+/// From a code such as "<f4".
+std::optional<Encoding> parse_encoding(std::string_view code) {
   using Kind = Encoding::Kind;
-  const std::string_view code = description.substr(1, description.find_first_of("'\"", 1) - 1);
-  if (code.size() == 3) {
-    const size_t size = code[2] - '0';
-    const bool big_endian = code[0] == '>' && size > 1;
-    if (size == 1 || size == 2 || size == 4 || size == 8) {
-      if (code[1] == 'u' || code[1] == 'b') return {Kind::unsigned_integer, size, big_endian};
-      if (code[1] == 'i') return {Kind::signed_integer, size, big_endian};
-      if (code[1] == 'f' && size > 1) return {Kind::floating, size, big_endian};
-    }
-  }
-  fail("'", name, "' holds ", description[0] == '[' ? "records" : text("NumPy type '", code, "'"),
-       "; expected booleans, integers or floats");
+  const size_t size = code.size() == 3 ? code[2] - '0' : 0;
+  if (size != 1 && size != 2 && size != 4 && size != 8) return std::nullopt;
+  const bool big_endian = code[0] == '>' && size > 1;
+  if (code[1] == 'u' || code[1] == 'b') return Encoding{Kind::unsigned_integer, size, big_endian};
+  if (code[1] == 'i') return Encoding{Kind::signed_integer, size, big_endian};
+  if (code[1] == 'f' && size > 1) return Encoding{Kind::floating, size, big_endian};
+  return std::nullopt;
 }
 
 Shape parse_shape(std::string_view tuple) {
@@ -79,9 +76,17 @@ Column read_npy(std::string name, const Bytes& bytes) {
   const std::string_view header = rest.substr(0, length);
   const Bytes elements{rest.substr(length), bytes.owner};
 
-  const Encoding encoding = parse_encoding(after_key(header, "descr"), name);
+  const std::string_view type = after_key(header, "descr");
+  const std::string_view code = type.substr(1, type.find_first_of("'\"", 1) - 1);
+  const std::optional<Encoding> encoding = parse_encoding(code);
+  if (!encoding) {
+    const std::string found = type[0] == '[' ? "records" : text("NumPy type '", code, "'");
+    return {
+        .name = name,
+        .refusal = text("'", name, "' holds ", found, "; expected booleans, integers or floats")};
+  }
   Column column =
-      dense_column(std::move(name), encoding, parse_shape(after_key(header, "shape")), elements);
+      dense_column(std::move(name), *encoding, parse_shape(after_key(header, "shape")), elements);
   if (after_key(header, "fortran_order").starts_with("True") && column.shape.size() > 1) {
     read_as_column_major(column, elements);
   }
@@ -91,11 +96,11 @@ Column read_npy(std::string name, const Bytes& bytes) {
 Table read_npz(const Bytes& bytes) {
   Table table;
   for (const auto& [name, member] : unzip(bytes)) {
-    if (extension(name) != ".npy" || name.starts_with("__MACOSX/")) continue;
-    table.columns.push_back(read_npy(name.substr(0, name.rfind('.')), member));
+    if (extension(name) != ".npy" || stem(name).starts_with("._")) continue;  // macOS's notes
+    table.columns.push_back(read_npy(stem(name), member));
   }
   if (table.columns.empty()) {
-    fail("this zip archive holds no NumPy arrays; save a spreadsheet as CSV, and unpack images");
+    fail("this zip archive holds no NumPy arrays; save a spreadsheet as CSV, or unpack it");
   }
   return table;
 }

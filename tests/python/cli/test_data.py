@@ -1,6 +1,7 @@
 """Each kind of data set gives the same result as the arrays that it holds."""
 
 import gzip
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,13 @@ def as_npz(*arrays, save=np.savez, **named):
         save(file, *arrays, **named)
 
 
+def as_zipped_folder(x, y):
+    as_folder(x, y)
+    Path("file/._x.npy").write_text("what macOS adds")
+    Path("file").rename("arrays")
+    Path(shutil.make_archive("arrays", "zip", base_dir="arrays")).rename("file")
+
+
 WRITERS = {
     "by position": lambda x, y: as_npz(**{"input.1": y, "input.0": x}),
     "unnamed": as_npz,
@@ -43,7 +51,9 @@ WRITERS = {
     "column-major": lambda x, y: as_npz(x=np.asfortranarray(x), y=y),
     "labels as a column of floats": lambda x, y: as_npz(x=x, y=y[:, None].astype("f4")),
     "one-hot labels": lambda x, y: as_npz(x=x, y=np.eye(3)[y]),
+    "beside names": lambda x, y: as_npz(x=x, y=y, names=np.array(["cat", "dog", "fox"])),
     "a folder of .npy": as_folder,
+    "that folder, zipped": as_zipped_folder,
     "safetensors": lambda x, y: save_file({"input": torch.tensor(x), "y": torch.tensor(y)}, "file"),
 }
 
@@ -97,6 +107,7 @@ SPREADSHEETS = {
     "a title": ("Survey, 2024\n\n" + CLEAN, {}),
     "another letter case": (CLEAN.replace("label", " LABEL "), {}),
     "row numbers": ("," + CLEAN.strip().replace("\n", "\n7,"), {}),
+    "a spacer": (each_line(CLEAN, lambda line: line.replace(",", ",,", 1)), {}),
     "names of classes": (NAMED, {}),
     "a chosen label": (CLEAN.replace("label", "kind"), {"label_column": "Kind"}),
     "no header": (CLEAN.partition("\n")[2], {"label_column": 5}),
@@ -138,6 +149,13 @@ def test_test_data_takes_its_columns_and_classes_from_the_training_data():
     result = report("train", classifier().path, data="train.csv", eval="test.csv", lr=0, out="out")
     assert (result["features"], result["classes"]) == (list("abcd"), ["cat", "DOG", "Fox"])
     assert result["test_loss"] == expected_loss(classifier, FEATURES[:1], [2])
+
+
+def test_eval_and_run_give_the_order_that_they_took():
+    Path("file.csv").write_text(NAMED.replace("a,b", "b,a", 1))
+    result = report("eval", classifier().path, data="file.csv")
+    assert (result["features"], result["classes"]) == (list("bacd"), ["cat", "DOG", "Fox"])
+    assert report("run", classifier().path, data="file.csv", out="out")["features"] == list("bacd")
 
 
 def test_names_from_a_file_stay_text():
@@ -185,6 +203,7 @@ def test_a_folder_of_images_has_a_class_for_each_sub_folder():
     pixels = np.stack(
         [write_image(path, (6, 6), "L" if "dog" in path else "RGB") for path in paths]
     )
+    Path(paths[0]).rename("pets/cat/1.jfif")  # as browsers name a JPEG; the contents decide
     for stray in ["pets/cat/Thumbs.db", "pets/cat/._1.png", "pets/README.txt"]:
         Path(stray).write_text("not an image")
     normalised = (pixels - np.reshape([0.1, 0.2, 0.3], (3, 1, 1))) / 0.5
@@ -192,6 +211,23 @@ def test_a_folder_of_images_has_a_class_for_each_sub_folder():
     assert loss == expected_loss(convolutional, normalised, [0, 0, 1, 2])
     Path("pets/fox/5.jpg").write_text("cut short")
     assert "5.jpg" in error(1, "eval", convolutional().path, data="pets")
+
+
+@pytest.mark.parametrize("kind", ["jpg", "png", "bmp", "gif", "ppm"])
+def test_an_image_that_is_cut_short_is_refused(kind):
+    path = Path(f"pets/cat/1.{kind}")
+    write_image(str(path), (20, 21))
+    assert loss_on("pets", convolutional, classes="cat,dog,fox") > 0
+    path.write_bytes(path.read_bytes()[:-40])
+    assert path.name in error(1, "eval", convolutional().path, data="pets", classes="cat,dog,fox")
+
+
+def test_a_pnm_image_with_another_white_is_refused():
+    Path("in").mkdir()
+    Path("in/a.pgm").write_bytes(b"P5 # 1 1 15\n3 2\n255\n" + bytes(6))
+    output("run", identity().path, data="in", out="out")
+    Path("in/a.pgm").write_bytes(b"P5 # 1 1 255\n3 2\n15\n" + bytes(6))
+    assert "white is 255" in error(1, "run", identity().path, data="in", out="out")
 
 
 @models.saved
