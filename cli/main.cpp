@@ -61,6 +61,13 @@ CLI::Option* add_path(CLI::App& command, const char* name, std::string& path, co
   return command.add_option(name, path, help)->type_name("PATH")->check(not_empty());
 }
 
+/// Values with commas between.
+template <class Value>
+CLI::Option* add_list(CLI::App& command, const char* name, std::vector<Value>& values,
+                      const char* help) {
+  return command.add_option(name, values, help)->delimiter(',')->allow_extra_args(false);
+}
+
 CLI::App& add_command(CLI::App& app, const char* name, const char* help, Options& options) {
   CLI::App& command = *app.add_subcommand(name, help);
   add_path(command, "MODEL", options.model, "A .pt2 or .pte file")->required();
@@ -75,7 +82,7 @@ CLI::App& add_command(CLI::App& app, const char* name, const char* help, Options
                   "For a dynamic export; a static one has its own")
       ->check(between(1));
   command.add_option("--threads", options.threads, "Default: the number of fast cores")
-      ->check(between(1, 1024));
+      ->check(between(1, 256));
   command
       .add_option("--memory-budget", options.memory_budget,
                   "What the model may allocate, such as 200M or 1.5GiB")
@@ -93,27 +100,15 @@ CLI::Option* add_data_options(CLI::App& command, Options& options) {
   DataOptions& reading = options.reading;
   command.add_option("--label-column", reading.label_column,
                      "A CSV's labels, by name or by number from 1");
-  command
-      .add_option(
-          "--features", reading.features,
-          "A CSV's input columns, in order, with commas between. Default: all but the label")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  add_list(command, "--features", reading.features,
+           "A CSV's input columns, in order, with commas between. Default: all but the label");
   command.add_option("--decimal", reading.decimal, "A CSV's decimal mark: point or comma")
       ->check(one_of({"point", "comma"}));
-  command
-      .add_option("--classes", reading.classes,
-                  "The names of the classes, in order, with commas between")
-      ->delimiter(',')
-      ->allow_extra_args(false);
-  command.add_option("--mean", reading.mean, "Subtracted from pixels of 0..1: one value, or R,G,B")
-      ->delimiter(',')
-      ->allow_extra_args(false)
+  add_list(command, "--classes", reading.classes,
+           "The names of the classes, in order, with commas between");
+  add_list(command, "--mean", reading.mean, "Subtracted from pixels of 0..1: one value, or R,G,B")
       ->check(between(-1e9));
-  command.add_option("--std", reading.deviation, "Then divides them")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(between(1e-9));
+  add_list(command, "--std", reading.deviation, "Then divides them")->check(between(1e-9));
   return data;
 }
 
@@ -150,6 +145,8 @@ void add_step_options(CLI::App& command, Options& options) {
 }
 
 void add_epoch_options(CLI::App& command, Options& options) {
+  add_path(command, "--eval", options.eval,
+           "Data to test on after each epoch. Default: the test split of --data, if it has one");
   command.add_option("--epochs", options.epochs, "Passes over the data")
       ->check(between(1))
       ->capture_default_str();
@@ -163,17 +160,10 @@ void add_epoch_options(CLI::App& command, Options& options) {
       ->check(between(0));
 }
 
-void add_train(CLI::App& app, Options& options) {
-  CLI::App& command = add_command(app, "train", "Train a model and write its weights", options);
-  add_data_options(command, options)->required();
-  add_path(command, "--eval", options.eval,
-           "Data to test on after each epoch. Default: the test split of --data, if it has one");
-  add_step_options(command, options);
-  add_epoch_options(command, options);
-  command.option_defaults()->group("Output");
-  add_path(command, "--out", options.out,
-           "The trained weights: a .ptd if it ends so, or else safetensors")
-      ->required();
+/// Returns --out.
+CLI::Option* add_output_options(CLI::App& command, Options& options) {
+  CLI::Option* out = add_path(command, "--out", options.out,
+                              "The trained weights: a .ptd if it ends so, or else safetensors");
   command.add_flag("--changing-only", options.changing_only,
                    "Leave the frozen weights out of --out");
   add_path(command, "--log", options.log, "Metrics of each step and epoch, as JSON Lines");
@@ -186,9 +176,19 @@ void add_train(CLI::App& app, Options& options) {
       ->needs(checkpoint);
   command.add_flag("--resume", options.resume, "Go on from the checkpoint, if there is one yet")
       ->needs(checkpoint);
+  return out;
 }
 
-void add_bench(CLI::App& app, Options& options) {
+void add_train(CLI::App& app, Options& options) {
+  CLI::App& command = add_command(app, "train", "Train a model and write its weights", options);
+  add_data_options(command, options)->required();
+  add_step_options(command, options);
+  add_epoch_options(command, options);
+  command.option_defaults()->group("Output");
+  add_output_options(command, options)->required();
+}
+
+void add_bench(CLI::App& app, Options& options, Options& ignored) {
   CLI::App& command =
       add_command(app, "bench", "Measure the time and peak memory of a step", options);
   command.add_option("--seconds", options.seconds, "How long to measure")
@@ -202,7 +202,8 @@ void add_bench(CLI::App& app, Options& options) {
   add_step_options(command, options);
   // So that a training command can be timed as it stands; they do not change a step.
   command.option_defaults()->group("");
-  add_epoch_options(command, options);
+  add_epoch_options(command, ignored);
+  add_output_options(command, ignored);
 }
 
 void add_other_commands(CLI::App& app, Options& options) {
@@ -225,12 +226,13 @@ void add_other_commands(CLI::App& app, Options& options) {
 
 int run_command_line(int count, char** arguments) {
   Options options;
+  Options ignored;
   CLI::App app("Trains and runs PyTorch models, without PyTorch.", "penlight");
   app.set_version_flag("--version", text("penlight ", version()));
   app.require_subcommand(0, 1);
   add_train(app, options);
   add_other_commands(app, options);
-  add_bench(app, options);
+  add_bench(app, options, ignored);
   try {
     app.parse(count, arguments);
   } catch (const CLI::Success& help) {

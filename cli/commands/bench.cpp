@@ -79,7 +79,8 @@ void measure(Module& module, const Step& step, double load_ms, const Options& op
 
   if (options.json) {
     Json json;
-    json.set("step_ms", timing.median_ms)
+    json.set("forward", options.forward)
+        .set("step_ms", timing.median_ms)
         .set("fastest_step_ms", timing.fastest_ms)
         .set("steps", timing.steps)
         .set("load_to_first_step_ms", load_ms)
@@ -116,18 +117,14 @@ void bench_module(Module& module, Loss loss, const Stopwatch& since_start, const
   bench_on(batches.gather(padded_batch(0, batches.samples(), choose_batch_size(module, options))));
 }
 
-}  // namespace
+void bench_inference(const Model& model, const Stopwatch& since_start, Options options) {
+  options.forward = true;
+  Module module = make_module(model, options);
+  bench_module(module, Loss::none, since_start, options,
+               [&](const std::vector<Tensor>& inputs) { module.forward(inputs); });
+}
 
-int bench(const Options& options) {
-  check_outputs(options);
-  const Stopwatch since_start;
-  const Model model = load_model(options);
-  if (options.forward) {
-    Module module = make_module(model, options);
-    bench_module(module, Loss::none, since_start, options,
-                 [&](const std::vector<Tensor>& inputs) { module.forward(inputs); });
-    return 0;
-  }
+void bench_training(const Model& model, const Stopwatch& since_start, const Options& options) {
   const Loss loss = choose_loss(model, options);
   TrainingModule module = make_training_module(model, options, loss);
   Optimizer optimizer = make_optimizer(module, options);
@@ -135,6 +132,23 @@ int bench(const Options& options) {
   if (!options.lr) optimizer.set_lr(1e-6);
   bench_module(module, loss, since_start, options,
                [&](const std::vector<Tensor>& inputs) { module.step(optimizer, inputs); });
+}
+
+}  // namespace
+
+int bench(const Options& options) {
+  check_outputs(options);
+  const Stopwatch since_start;
+  const Model model = load_model(options);
+  try {
+    options.forward ? bench_inference(model, since_start, options)
+                    : bench_training(model, since_start, options);
+  } catch (const std::runtime_error&) {
+    // Asking first would add to the time to the first step of every other model.
+    if (options.forward || !options.trainable.empty() || can_train(outline(model, options))) throw;
+    warn("the model has no floating-point parameters to train, so this times inference");
+    bench_inference(model, since_start, options);
+  }
   return 0;
 }
 

@@ -21,9 +21,9 @@ int eval(const Options& options) {
   const Metrics metrics =
       evaluate(module, loss, batches, choose_batch_size(module, options), batches.samples());
   if (options.json) {
-    print_json(metrics.json());
+    print_json(with_names(metrics.json(), table));
   } else {
-    print_features(table);
+    print_names(table);
     print(text(metrics.samples, " samples: ", metrics.summary()));
   }
   return 0;

@@ -44,7 +44,8 @@ class Collected {
   Bytes bytes_;
 };
 
-void report(const std::vector<Tensor>& tensors, int64_t samples, const Options& options) {
+void report(const std::vector<Tensor>& tensors, const Table& table, int64_t samples,
+            const Options& options) {
   std::vector<Json> outputs;
   std::vector<std::vector<std::string>> rows;
   for (const Tensor& tensor : tensors) {
@@ -54,9 +55,11 @@ void report(const std::vector<Tensor>& tensors, int64_t samples, const Options& 
     rows.push_back({tensor.name(), dtype, text(shape)});
   }
   if (options.json) {
-    print_json(Json().set("samples", samples).set("outputs", outputs).set("out", options.out));
+    print_json(with_names(
+        Json().set("samples", samples).set("outputs", outputs).set("out", options.out), table));
     return;
   }
+  print_names(table);
   print(text("wrote the outputs for ", samples, " samples to ", options.out));
   print_table(rows, 3);
 }
@@ -86,8 +89,7 @@ int run(const Options& options) {
   tensors.reserve(collected.size());
   for (Collected& output : collected) tensors.push_back(output.finish());
   save_tensors(options.out, tensors);
-  if (!options.json) print_features(table);
-  report(tensors, batches.samples(), options);
+  report(tensors, table, batches.samples(), options);
   return 0;
 }
 

@@ -38,10 +38,13 @@ Module make_module(const Model& model, const Options& options) {
                         .memory_budget = options.memory_budget});
 }
 
+Module outline(const Model& model, const Options& options) {
+  return Module(model, {.method = options.method, .threads = 1});
+}
+
 Loss choose_loss(const Model& model, const Options& options) {
   if (!options.loss.empty()) return loss_named(options.loss);
-  const std::vector<TensorInfo> outputs =
-      Module(model, {.method = options.method, .threads = 1}).outputs();
+  const std::vector<TensorInfo> outputs = outline(model, options).outputs();
   if (outputs.empty()) fail(options.model, ": the model has no outputs");
   const TensorInfo& first = outputs[0];
   const bool one_number =
@@ -65,7 +68,14 @@ TrainingModule make_training_module(const Model& model, const Options& options, 
                                 .seed = options.seed});
 }
 
+bool can_train(const Module& module) {
+  return std::ranges::any_of(module.weights(), [](const TensorInfo& weight) {
+    return weight.parameter && encoding_of(weight.dtype).is_floating();
+  });
+}
+
 Optimizer make_optimizer(const TrainingModule& module, const Options& options) {
+  if (!can_train(module)) fail("the model has no floating-point parameters to train");
   const LiveTensors parameters = module.named_parameters();
   if (parameters.empty()) {
     throw UsageError("the model was exported with no trainable parameters; give --trainable '*'");
@@ -108,8 +118,15 @@ DataOptions data_options(const Module& module, const Options& options) {
   return reading;
 }
 
-void print_features(const Table& table) {
+void print_names(const Table& table) {
   if (!table.features.empty()) print(text("features, in order: ", table.features));
+  if (!table.classes.empty()) print(text("classes, from 0: ", table.classes));
+}
+
+Json with_names(Json json, const Table& table) {
+  if (!table.features.empty()) json.set("features", table.features);
+  if (!table.classes.empty()) json.set("classes", table.classes);
+  return json;
 }
 
 int64_t class_count(const Module& module, Loss loss) {

@@ -4,12 +4,15 @@
 #include "commands/commands.h"
 #include "data/batches.h"
 #include "data/dataset.h"
+#include "json.h"
 #include "penlight.hpp"
 
 namespace penlight::cli {
 
 Model load_model(const Options& options);
 Module make_module(const Model& model, const Options& options);
+/// A module that is only asked for its inputs, outputs and weights.
+Module outline(const Model& model, const Options& options);
 
 /// --loss if it is given; none if the model's first output is one number; or else cross-entropy.
 Loss choose_loss(const Model& model, const Options& options);
@@ -17,6 +20,9 @@ Loss choose_loss(const Model& model, const Options& options);
 /// Without `trains`, it only evaluates, and its weights stay mapped.
 TrainingModule make_training_module(const Model& model, const Options& options, Loss loss,
                                     bool trains = true);
+
+/// Whether any choice of --trainable would leave something to train.
+bool can_train(const Module& module);
 Optimizer make_optimizer(const TrainingModule& module, const Options& options);
 
 struct BatchSize {
@@ -34,8 +40,9 @@ DataOptions data_options(const Module& module, const Options& options);
 Batches make_batches(const std::string& path, const Table& table, const Module& module, Loss loss,
                      const Options& options);
 
-/// A model does not know its features' names, so the user must be able to check their order.
-void print_features(const Table& table);
+/// A model knows no names of features or classes, so the user must be able to check their order.
+void print_names(const Table& table);
+Json with_names(Json json, const Table& table);
 
 /// How many classes the prediction scores; 0 if `loss` is not one for classes.
 int64_t class_count(const Module& module, Loss loss);

@@ -130,13 +130,15 @@ class Trainer {
 
   /// What a resumed run must share with the one that was saved.
   Extras settings() const {
+    static constexpr const char* kDefault = "(the default)";
     const auto number = [](std::optional<double> value) {
-      return value ? formatted("%.15g", *value) : "(the default)";
+      return value ? formatted("%.15g", *value) : kDefault;
     };
     const bool decays = options_.schedule != "constant";
     return {{"a data set of", text(batches_.samples(), " samples")},
             {"--batch-size", text(batch_size_.size)},
             {"--seed", text(options_.seed)},
+            {"--loss", options_.loss.empty() ? kDefault : options_.loss},
             {"--lr", number(options_.lr)},
             {"--momentum", number(options_.momentum)},
             {"--weight-decay", number(options_.weight_decay)},
@@ -264,14 +266,12 @@ class Trainer {
   void report(bool interrupted) const {
     if (options_.json) {
       Json json = with_results(record(interrupted ? "interrupted" : "finished", position_.epoch));
-      if (!table_.classes.empty()) json.set("classes", table_.classes);
-      if (!table_.features.empty()) json.set("features", table_.features);
-      print_json(json.set("batch_size", batch_size_.size).set("out", options_.out));
+      json.set("batch_size", batch_size_.size).set("out", options_.out);
+      print_json(with_names(json, table_));
       return;
     }
     curve_.print(position_.step);
-    print_features(table_);
-    if (!table_.classes.empty()) print(text("classes, from 0: ", table_.classes));
+    print_names(table_);
     if (metrics_) print(text("test ", metrics_->summary()));
     print(text(interrupted ? "interrupted; " : "", "wrote the weights after step ", position_.step,
                " to ", options_.out));

@@ -83,6 +83,24 @@ def test_bench_reports_time_and_memory(data, options):
     assert 1 < result["peak_rss_mib"] < 50
 
 
+def test_bench_takes_a_training_command_as_it_stands_and_writes_nothing(data):
+    options = {"epochs": 3, "out": "out", "log": "log", "checkpoint": "checkpoint", "resume": True}
+    assert not report("bench", classifier().path, data="data.npz", seconds=0, **options)["forward"]
+    assert list(Path().iterdir()) == [Path("data.npz")]
+
+
+@models.saved
+def without_parameters():
+    return torch.nn.Softmax(1), (torch.ones(2, 4),)
+
+
+def test_a_model_without_parameters_is_timed_for_inference_and_refused_for_training(data):
+    path = without_parameters().path
+    assert report("bench", path, seconds=0)["forward"]
+    assert "no floating-point parameters" in report("inspect", path)["cannot_train"]
+    assert "no floating-point parameters" in error(1, "train", path, data="data.npz", out="out")
+
+
 def test_bench_profiles_each_kernel():
     result = report(
         "bench", classifier().path, seconds=0, forward=True, profile=True, trace="trace"
