@@ -23,16 +23,18 @@ struct DepthwiseTile {
   static constexpr int kVectors = kRows <= 3 ? 4 : 2 * kRows + 3 <= kVectorRegisters ? 2 : 1;
 
   static void run(const Tiles& tiles) {
+    const Walk walk(tiles.depth);
     for (int row = 0; row < tiles.count * kRows; row += kRows) {
       int column = 0;
       for (; column + kVectors * kLanes <= tiles.columns; column += kVectors * kLanes) {
-        compute_tile<kRows, kVectors>(&tiles, row, column, kLanes, WholeVectors{});
+        compute_tile<kRows, kVectors>(&tiles, walk, row, column, kLanes, WholeVectors{});
       }
       for (; kVectors > 1 && column + kLanes <= tiles.columns; column += kLanes) {
-        compute_tile<kRows, 1>(&tiles, row, column, kLanes, WholeVectors{});
+        compute_tile<kRows, 1>(&tiles, walk, row, column, kLanes, WholeVectors{});
       }
       if (const int last = tiles.columns - column; last > 0) {
-        compute_tile<kRows, 1>(&tiles, row, column, last, LastChannels{static_cast<size_t>(last)});
+        compute_tile<kRows, 1>(&tiles, walk, row, column, last,
+                               LastChannels{static_cast<size_t>(last)});
       }
     }
   }

@@ -24,9 +24,10 @@ struct Width {
   template <int kRows>
   struct Tile {
     static void run(const Tiles& tiles) {
+      const Walk walk(tiles.depth);
       const int last = tiles.columns - (kVectors - 1) * kLanes;
       for (int row = 0; row < tiles.count * kRows; row += kRows) {
-        compute_tile<kRows, kVectors>(&tiles, row, 0, last, OuterProduct{});
+        compute_tile<kRows, kVectors>(&tiles, walk, row, 0, last, OuterProduct{});
       }
     }
   };
@@ -38,14 +39,20 @@ void pack_rows(const Packing p) {
   for (ptrdiff_t row = 0; row < p.rows; ++row) {
     const float* source = p.source + row * p.row_step;
     float* target = p.target + row * p.width;
+    // The last vector may be filled up from the rows that follow.
+    const ptrdiff_t readable = p.columns + (p.rows - 1 - row) * p.row_step;
+    const ptrdiff_t whole = HWY_MIN(p.columns, readable - kLanes + 1);
     ptrdiff_t column = 0;
-    for (ptrdiff_t place = 0; column < p.columns; column += kLanes, place += kLanes) {
-      if (place == p.width) {
-        place = 0;
-        target += p.panel_step;
-      }
-      const auto count = static_cast<int>(HWY_MIN(kLanes, p.columns - column));
-      hn::Store(load_first(source + column, count), kFloats, target + place);
+    ptrdiff_t place = 0;
+    for (; column < whole; column += kLanes) {
+      hn::Store(hn::LoadU(kFloats, source + column), kFloats, target + place);
+      if (place += kLanes; place < p.width) continue;
+      place = 0;
+      target += p.panel_step;
+    }
+    if (column < p.columns) {
+      const auto rest = static_cast<size_t>(p.columns - column);
+      hn::Store(hn::LoadN(kFloats, source + column, rest), kFloats, target + place);
     }
   }
 }

@@ -58,11 +58,29 @@ static HWY_INLINE void forget(T& value) {
   asm volatile("" : "+r"(value));
 }
 
+namespace {  // NOLINT(*-namespaces): private to each instruction set
+
+/// The depth loops, with the steps that lead from the end of one inner loop to the start of the
+/// next.
+struct Walk {
+  explicit HWY_INLINE Walk(const TileLoop (&depth)[3])
+      : outer(after(depth[0], depth[1])), middle(after(depth[1], depth[2])), inner(depth[2]) {}
+
+  static HWY_INLINE TileLoop after(TileLoop loop, TileLoop within) {
+    return {loop.count, loop.a_step - within.count * within.a_step,
+            loop.b_step - within.count * within.b_step};
+  }
+
+  TileLoop outer, middle, inner;
+};
+
+}  // namespace
+
 /// Computes the tile whose rows start at `first_row` and whose columns start at `column`.
 /// `Operands` says how the factors are loaded, and whether a tile lasts long enough to fetch `c`.
 template <int kRows, int kVectors, class Operands>
-static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int column, int last,
-                                    Operands operands) {
+static HWY_INLINE void compute_tile(const Tiles* tiles, const Walk& walk, int first_row, int column,
+                                    int last, Operands operands) {
   forget(tiles);
   forget(first_row);
   const float* a[kRows];
@@ -80,15 +98,12 @@ static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int colum
     for (int v = 0; v < kVectors; ++v) sums[row][v] = hn::Zero(kFloats);
   }
 
-  const float* const first_b = tiles->b + column;
-  for (ptrdiff_t i = 0; i < tiles->depth[0].count; ++i) {
-    ptrdiff_t j = 0;
+  const float* b = tiles->b + column;
+  ptrdiff_t at = 0;
+  for (ptrdiff_t i = walk.outer.count; i > 0; --i) {
+    ptrdiff_t j = walk.middle.count;
     do {
-      forget(tiles);
-      const auto& [outer, middle, inner] = tiles->depth;
-      ptrdiff_t at = i * outer.a_step + j * middle.a_step;
-      const float* b = first_b + i * outer.b_step + j * middle.b_step;
-      auto [remaining, a_step, b_step] = inner;
+      auto [remaining, a_step, b_step] = walk.inner;
       do {
         forget(at);
         Vector right[kVectors];
@@ -104,8 +119,15 @@ static HWY_INLINE void compute_tile(const Tiles* tiles, int first_row, int colum
         at += a_step;
         b += b_step;
       } while (--remaining != 0);
-    } while (++j < tiles->depth[1].count);
+      forget(at);
+      forget(b);
+      at += walk.middle.a_step;
+      b += walk.middle.b_step;
+    } while (--j != 0);
+    at += walk.outer.a_step;
+    b += walk.outer.b_step;
   }
+  forget(tiles);
   store_tile(sums, tiles->c + column, tiles->c_rows + first_row, last, tiles->accumulates);
 }
 
