@@ -16,6 +16,8 @@ class Row:
     workload: str
     threads: int
     peak_gflops: float
+    sustained_gflops: float
+    """The mean rate of the loop whose best is the peak."""
     figures: dict[str, dict[str, float]] = field(default_factory=dict)
     """By mode: `step_ms`, `peak_rss_mib`, and for Penlight all that `penlight bench` gives."""
     failures: dict[str, str] = field(default_factory=dict)
@@ -86,7 +88,9 @@ def markdown(results: Results) -> str:
     for threads in sorted({row.threads for row in results.rows}):
         rows = [row for row in results.rows if row.threads == threads]
         peak = max(row.peak_gflops for row in rows)
-        lines += ["", f"Threads: {threads}. Peak FMA rate: {peak:.0f} GFLOP/s.", "", *table(rows)]
+        sustained = statistics.mean(row.sustained_gflops for row in rows)
+        rates = f"Peak FMA rate: {peak:.0f} GFLOP/s; {sustained:.0f} on average."
+        lines += ["", f"Threads: {threads}. {rates}", "", *table(rows)]
         if speedups := [speedup for row in rows if (speedup := row.speedup(row.best_pytorch()))]:
             mean = statistics.geometric_mean(speedups)
             lines += ["", f"Geometric mean against PyTorch's best: {cell(mean, 'x')}."]

@@ -104,9 +104,11 @@ def main() -> int:
         with tempfile.TemporaryDirectory(dir=options.out) as folder:
             workload = Workload(name, Path(folder), options)
             for threads in options.threads:
-                peak = last_line_as_json(options.kernel_benchmark, "--peak", "--threads", threads)
+                peak, sustained = last_line_as_json(
+                    options.kernel_benchmark, "--peak", "--threads", threads
+                )
                 peaks[threads] = max(peaks[threads], peak)
-                row = Row(name, threads, peak)
+                row = Row(name, threads, peak, sustained)
                 for mode in list(options.modes) * options.rounds:
                     if mode not in row.failures:
                         workload.measure(row, mode)

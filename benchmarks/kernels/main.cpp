@@ -15,10 +15,12 @@
 namespace penlight::benchmarks {
 namespace {
 
-constexpr const char* kUsage = R"(usage: kernel_benchmark [--threads N] [--cold] [--peak] [TEXT]
+constexpr const char* kUsage =
+    R"(usage: kernel_benchmark [--threads N] [--seconds S] [--cold] [--peak] [TEXT]
   --threads N  default 1
+  --seconds S  for each pass, whose fastest run counts; default 0.03
   --cold       take the inputs from main memory, not from the caches
-  --peak       print only the peak rate of those threads, in GFLOP/s
+  --peak       print only the best and the mean rate of those threads, in GFLOP/s
   TEXT         time only the layers whose model or name contains it
 )";
 
@@ -27,6 +29,7 @@ constexpr int64_t kInputElements = int64_t{64} << 20;
 
 struct Options {
   int threads = 1;
+  double seconds = 0.03;
   bool cold = false;
   bool peak_only = false;
   std::string_view filter;
@@ -38,6 +41,8 @@ Options parse(int argc, char** argv) {
     const std::string_view word = argv[i];
     if (word == "--threads" && i + 1 < argc) {
       options.threads = static_cast<int>(std::strtol(argv[++i], nullptr, 10));
+    } else if (word == "--seconds" && i + 1 < argc) {
+      options.seconds = std::strtod(argv[++i], nullptr);
     } else if (word == "--cold") {
       options.cold = true;
     } else if (word == "--peak") {
@@ -60,16 +65,22 @@ Buffer floats(int64_t count) {
 
 class Timer {
  public:
-  explicit Timer(const Options& options) : cold_(options.cold), pool_(options.threads) {}
+  explicit Timer(const Options& options)
+      : cold_(options.cold), seconds_(options.seconds), pool_(options.threads) {}
 
-  /// Operations a second.
-  double peak() {
+  /// Operations a second: at best, and on average, which a busy host brings down.
+  std::pair<double, double> peak() {
     const auto saturate = kernels::gemm_table().saturate;
     constexpr int kRounds = 100'000;
+    const double operations = saturate(kRounds) * pool_.size();
+    double total = 0;
     const auto work = [&] {
       pool_.for_each(pool_.size(), [&](int64_t, int) { saturate(kRounds); });
+      total += operations;
     };
-    return saturate(kRounds) * pool_.size() / best_seconds(work, 0.3);
+    const double start = now();
+    const double best = best_seconds(work, 0.5);
+    return {operations / best, total / (now() - start)};
   }
 
   double seconds(const Pass& pass) {
@@ -84,7 +95,7 @@ class Timer {
       void* const operands[] = {take_input(a_size), take_input(b_size), c.data()};
       kernel->run({operands, scratch.data(), pool_});
     };
-    return best_seconds(work, 0.03);
+    return best_seconds(work, seconds_);
   }
 
  private:
@@ -115,6 +126,7 @@ class Timer {
   }
 
   bool cold_;
+  double seconds_;
   ThreadPool pool_;
   Buffer inputs_;
   int64_t next_input_ = 0;
@@ -154,9 +166,9 @@ void report_model(const std::vector<Layer>& layers, Timer& timer, double peak) {
 
 void run(const Options& options) {
   Timer timer(options);
-  const double peak = timer.peak();
+  const auto [peak, sustained] = timer.peak();
   if (options.peak_only) {
-    std::printf("%.1f\n", peak / 1e9);
+    std::printf("[%.1f, %.1f]\n", peak / 1e9, sustained / 1e9);
     return;
   }
   std::printf("%s, threads: %d, peak: %.1f GFLOP/s\n%-40s%18s%18s%18s\n",
