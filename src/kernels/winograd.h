@@ -7,8 +7,8 @@
 //
 // A tile of 2x2 outputs takes 16 multiplications in place of 36. It is as exact as the direct sum,
 // and each output depends on its own window alone. A tile of 4x4 takes 36 in place of 144, but
-// rounds several times worse. Only gradients use that: they are linear, whereas an error in the
-// forward pass can tip a ReLU or a maximum.
+// rounds several times worse. Only the two gradients use that: the backward pass is linear,
+// whereas an error in the forward pass can tip a ReLU or a maximum.
 #pragma once
 
 #include "kernels/convolution.h"

@@ -8,6 +8,7 @@ from torch.nn import functional
 torch.manual_seed(0)  # for the layers' first weights
 
 LINE, IMAGE, VOLUME = (2, 4, 9), (2, 4, 7, 9), (2, 2, 5, 4, 6)
+WIDE_IMAGE = (2, 32, 18, 21)
 LABELS = torch.tensor([2, 0, -100, 3, 2])
 TOKENS = torch.tensor([[1, 0, 4], [4, 4, 2]])
 CLASS_WEIGHTS = torch.tensor([0.5, 1, 2, 3])
@@ -21,6 +22,21 @@ def each(names, **options):
 
 def attention(**options):
     return each("scaled_dot_product_attention", **options)
+
+
+class FrozenBlock(nn.Module):
+    """Its filter is packed, and all that follows is the convolution's epilogue."""
+
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("filter", torch.randn(32, 32, 3, 3) / 16)
+        self.register_buffer("affine", torch.randn(2, 32, 1, 1))
+
+    def forward(self, x):
+        x = x.detach().contiguous(memory_format=torch.channels_last)
+        y = functional.conv2d(x, self.filter, padding=1)
+        z = functional.conv2d(y, self.filter * 2, padding=1)
+        return (z * self.affine[0] + self.affine[1] + y).relu()
 
 
 def resize(mode, **options):
@@ -51,6 +67,9 @@ def resize(mode, **options):
         "conv2d, depthwise": (nn.Conv2d(4, 4, 3, 2, 1, groups=4, bias=False), IMAGE),
         "conv2d, pointwise": (nn.Conv2d(4, 3, 1), IMAGE[1:]),
         "conv2d, same": (nn.Conv2d(4, 3, 4, padding="same", padding_mode="reflect"), IMAGE),
+        "conv2d by Winograd": (nn.Conv2d(32, 48, 3, padding=1), WIDE_IMAGE),
+        "frozen residual block": (FrozenBlock(), WIDE_IMAGE),
+        "transposed by Winograd": (nn.ConvTranspose2d(32, 48, 3), WIDE_IMAGE),
         "conv3d": (nn.Conv3d(2, 3, (3, 2, 2), stride=2, padding=1), VOLUME),
         "transposed 1d": (nn.ConvTranspose1d(4, 2, 4, 2, 1), LINE),
         "transposed 2d": (nn.ConvTranspose2d(4, 6, 3, 2, 1, output_padding=1, groups=2), IMAGE),
