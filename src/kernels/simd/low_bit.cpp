@@ -15,7 +15,7 @@ HWY_INLINE Vector scale_of(hn::Vec<Words> halves) {
 
 /// The fields from `index` on, which is a multiple of the number of lanes.
 template <int kBits>
-HWY_INLINE Fields load_fields(const uint32_t* codes, ptrdiff_t index) {
+HWY_INLINE Fields load_fields(const uint32_t* codes, size_t index) {
   if constexpr (kBits == 8) {
     const auto* bytes = reinterpret_cast<const int8_t*>(codes) + index;
     return hn::PromoteTo(kIntegers, hn::LoadU(hn::Rebind<int8_t, Floats>(), bytes));
@@ -30,18 +30,26 @@ HWY_INLINE Fields load_fields(const uint32_t* codes, ptrdiff_t index) {
   }
 }
 
+/// A row's codes are a line or two, too few for the hardware to fetch ahead. So each row is decoded
+/// for all the panels at once, while a later one is on its way from memory.
 template <int kBits>
 void decode_rows(const LowBits source, const Packing p) {
-  for (ptrdiff_t first = 0; first < p.columns; first += p.width) {
-    const ptrdiff_t columns = HWY_MIN(p.width, p.columns - first);
-    float* target = p.target + first / p.width * p.panel_step;
-    for (ptrdiff_t row = 0; row < p.rows; ++row, target += p.width) {
-      const ptrdiff_t start = source.first + row * p.row_step + first;
-      for (ptrdiff_t column = 0; column < columns; column += kLanes) {
-        const auto index = static_cast<size_t>(start + column);
-        const Vector scale = scale_of(hn::Set(kWords, source.scales[index / kLowBitGroup]));
-        const Fields fields = load_fields<kBits>(source.codes, static_cast<ptrdiff_t>(index));
-        hn::StoreU(hn::Mul(hn::ConvertTo(kFloats, fields), scale), kFloats, target + column);
+  constexpr ptrdiff_t kRowsAhead = 8;
+  for (ptrdiff_t row = 0; row < p.rows; ++row) {
+    const ptrdiff_t later = source.first + HWY_MIN(row + kRowsAhead, p.rows - 1) * p.row_step;
+    __builtin_prefetch(source.scales + later / kLowBitGroup);
+    __builtin_prefetch(source.codes + later / (32 / kBits));
+    __builtin_prefetch(source.codes + (later + p.columns - 1) / (32 / kBits));
+    const auto start = static_cast<size_t>(source.first + row * p.row_step);
+    float* target = p.target + row * p.width;
+    for (ptrdiff_t column = 0, within = 0; column < p.columns; column += kLanes) {
+      const size_t index = start + static_cast<size_t>(column);
+      const Vector scale = scale_of(hn::Set(kWords, source.scales[index / kLowBitGroup]));
+      const Fields fields = load_fields<kBits>(source.codes, index);
+      hn::StoreU(hn::Mul(hn::ConvertTo(kFloats, fields), scale), kFloats, target + within);
+      if ((within += kLanes) >= p.width) {
+        within = 0;
+        target += p.panel_step;
       }
     }
   }
