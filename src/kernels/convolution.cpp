@@ -157,7 +157,9 @@ KernelPointer make_grouped(Gemm gemm, const Geometry& shape, Gemm::BatchAxis gro
 }  // namespace
 
 KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
-  if (KernelPointer kernel = winograd::make_convolution(problem, threads)) return kernel;
+  if (const int side = winograd::choose_sides(problem).forward) {
+    return winograd::make_convolution(problem, side, threads);
+  }
   const Geometry shape(problem);
   return make_grouped(
       {.depth = {{{shape.y.taps, shape.filter.y},
@@ -174,7 +176,9 @@ KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
 }
 
 KernelPointer make_convolution_input_gradient(const ConvolutionProblem& problem, int threads) {
-  if (KernelPointer kernel = winograd::make_input_gradient(problem, threads)) return kernel;
+  if (const int side = winograd::choose_sides(problem).input_gradient) {
+    return winograd::make_input_gradient(problem, side, threads);
+  }
   const Geometry shape(problem);
   return make_grouped(
       {.depth = {{{shape.y.taps, shape.filter.y},
@@ -189,7 +193,9 @@ KernelPointer make_convolution_input_gradient(const ConvolutionProblem& problem,
 }
 
 KernelPointer make_convolution_filter_gradient(const ConvolutionProblem& problem, int threads) {
-  if (KernelPointer kernel = winograd::make_filter_gradient(problem, threads)) return kernel;
+  if (const int side = winograd::choose_sides(problem).filter_gradient) {
+    return winograd::make_filter_gradient(problem, side, threads);
+  }
   const Geometry shape(problem);
   const bool by_region = shape.in_channels < kFewChannels;
   return make_grouped(

@@ -8,12 +8,10 @@
 #include "core/shape.h"
 #include "kernels/gemm_strip.h"
 #include "kernels/packing.h"
+#include "kernels/partial_sums.h"
 
 namespace penlight::kernels {
 namespace {
-
-/// The elements of `c` in one task of adding up the shares of the depth.
-constexpr int64_t kSumTask = 8192;
 
 /// The start of each thread's scratch memory; the packed block and strip follow.
 struct alignas(kAlignment) Workspace {
@@ -104,7 +102,9 @@ class GemmKernel final : public Kernel {
     } else {
       call.pool.for_each(schedule_.tasks, run_task);
     }
-    if (schedule_.depth_shares > 1) add_partial_sums(call);
+    if (schedule_.depth_shares == 1) return;
+    add_partial_sums(call.pool, sums(call, 0), sums(call, 1), schedule_.depth_shares - 1,
+                     gemm_.c_size);
   }
 
  private:
@@ -133,17 +133,6 @@ class GemmKernel final : public Kernel {
   float* sums(const Call& call, int64_t share) const {
     if (share == 0) return static_cast<float*>(call.operands[output_]);
     return reinterpret_cast<float*>(workspace(call, workers_)) + (share - 1) * gemm_.c_size;
-  }
-
-  void add_partial_sums(const Call& call) const {
-    call.pool.for_each(ceil_div(gemm_.c_size, kSumTask), [&](int64_t task, int /*worker*/) {
-      const int64_t end = std::min(gemm_.c_size, (task + 1) * kSumTask);
-      float* total = sums(call, 0);
-      for (int64_t share = 1; share < schedule_.depth_shares; ++share) {
-        const float* partial = sums(call, share);
-        for (int64_t i = task * kSumTask; i < end; ++i) total[i] += partial[i];
-      }
-    });
   }
 
   Unit locate_unit(int64_t index) const {

@@ -24,9 +24,8 @@ constexpr double kStragglerShare = 0.75;  // of a task, by which a slower core e
 constexpr int64_t kGemmTasksPerThread = 16;
 /// A unit comes back to its rows for each depth block and part, so they should stay in cache.
 constexpr int64_t kMaxUnitRows = 1024;
-/// From so many rows in a unit on, a block of `b` may be that many times the usual size.
+/// From so many rows in a unit on, its blocks of `b` are those for tall products.
 constexpr int64_t kTallRows = 384;
-constexpr int64_t kTallGrowth = 4;
 /// The most scratch memory for the shares of the depth, in elements.
 constexpr int64_t kMaxPartialSums = int64_t{256} * 1024;
 /// Rows of `b` that are further apart than this many elements are too few to a page for the
@@ -112,7 +111,7 @@ class Scheduler {
     const auto is_scattered = [&](const Gemm::Part& part) {
       const int64_t step = part.terms[2].a_step;
       return part.rows[2].a_step == 1 && part.rows[2].count >= 16 && step > kNearStep &&
-             schedule.block_columns >= (step % 512 == 0 ? 32 : 96);
+             schedule.block_columns >= (step % 512 == 0 ? 4 : 12) * table_.lanes;
     };
     return !gemm_.depthwise && schedule.block_terms() >= 96 &&
            std::ranges::all_of(gemm_.parts, is_scattered);
@@ -153,7 +152,7 @@ class Scheduler {
     const bool is_tall = !gemm_.depthwise && totals_.rows >= kTallRows * row_shares;
     const int64_t panels = ceil_div(gemm_.columns, width_);
     const int64_t fitting =
-        table_.block_size * (is_tall ? kTallGrowth : 1) / (schedule.block_terms() * width_);
+        (is_tall ? table_.tall_block_size : table_.block_size) / (schedule.block_terms() * width_);
     schedule.block_columns =
         width_ * even_piece(panels, std::min(fitting, ceil_div(panels, column_shares)));
     schedule.column_blocks = ceil_div(gemm_.columns, schedule.block_columns);

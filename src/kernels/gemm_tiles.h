@@ -81,6 +81,8 @@ struct GemmTable {
   int block_depth;
   /// The elements of `b` that stay in the second-level cache while the rows of `a` pass.
   int block_size;
+  /// The same, where so many rows pass that it may come from further away.
+  int tall_block_size;
   /// By the number of vectors, less one. They read whole vectors of `b`.
   TileFamily families[kMaxTileVectors];
   void (*pack)(const Packing&);

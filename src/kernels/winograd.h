@@ -15,10 +15,22 @@
 
 namespace penlight::kernels::winograd {
 
-// Each takes the operands of its namesake in convolution.h, and is null unless it is the faster.
+/// The most channels on either side. Both counts must be whole vectors.
+inline constexpr int64_t kMaxChannels = 1024;
 
-KernelPointer make_convolution(const ConvolutionProblem& problem, int threads);
-KernelPointer make_input_gradient(const ConvolutionProblem& problem, int threads);
-KernelPointer make_filter_gradient(const ConvolutionProblem& problem, int threads);
+/// The side of the fastest tiles for each pass: 2, 4, or 0 where direct sums are needed or faster.
+struct Sides {
+  int forward = 0;
+  int input_gradient = 0;
+  int filter_gradient = 0;
+};
+
+Sides choose_sides(const ConvolutionProblem& problem);
+
+// Each takes the operands of its namesake in convolution.h.
+
+KernelPointer make_convolution(const ConvolutionProblem& problem, int side, int threads);
+KernelPointer make_input_gradient(const ConvolutionProblem& problem, int side, int threads);
+KernelPointer make_filter_gradient(const ConvolutionProblem& problem, int side, int threads);
 
 }  // namespace penlight::kernels::winograd

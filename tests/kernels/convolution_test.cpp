@@ -67,7 +67,22 @@ std::vector<float> without_rounding_errors(std::vector<float> sums) {
   return sums;
 }
 
-void expect_right_convolution(const ConvolutionProblem& problem, int most_threads = 3) {
+/// With Winograd's tiles of that side, or with the kernels' own choice if it is 0.
+Tensors results_of(const ConvolutionProblem& problem, const Tensors& given, int threads, int side) {
+  const auto run = [&](auto chosen, auto tiled, const auto& a, const auto& b, const auto& like) {
+    const auto kernel = side == 0 ? chosen(problem, threads) : tiled(problem, side, threads);
+    return run_guarded(*kernel, threads, a, b, like.size());
+  };
+  return {
+      run(make_convolution_input_gradient, winograd::make_input_gradient, given.output,
+          given.filter, given.input),
+      run(make_convolution_filter_gradient, winograd::make_filter_gradient, given.input,
+          given.output, given.filter),
+      run(make_convolution, winograd::make_convolution, given.input, given.filter, given.output)};
+}
+
+void expect_right_convolution(const ConvolutionProblem& problem, int most_threads = 3,
+                              int side = 0) {
   const Window& window = problem.window;
   const Shape filter = {window.size[0], window.size[1], problem.input[3] / problem.groups,
                         problem.output[3]};
@@ -80,17 +95,10 @@ void expect_right_convolution(const ConvolutionProblem& problem, int most_thread
     SCOPED_TRACE(text(problem.input, " by ", filter, " to ", problem.output, ", stride ",
                       std::span(window.stride), ", padding ", std::span(window.padding),
                       ", dilation ", std::span(window.dilation), ", threads ", threads));
-    EXPECT_EQ(run_guarded(*make_convolution(problem, threads), threads, given.input, given.filter,
-                          given.output.size()),
-              expected.output);
-    EXPECT_EQ(without_rounding_errors(
-                  run_guarded(*make_convolution_input_gradient(problem, threads), threads,
-                              given.output, given.filter, given.input.size())),
-              expected.input);
-    EXPECT_EQ(without_rounding_errors(
-                  run_guarded(*make_convolution_filter_gradient(problem, threads), threads,
-                              given.input, given.output, given.filter.size())),
-              expected.filter);
+    const Tensors found = results_of(problem, given, threads, side);
+    EXPECT_EQ(side == 4 ? without_rounding_errors(found.output) : found.output, expected.output);
+    EXPECT_EQ(without_rounding_errors(found.input), expected.input);
+    EXPECT_EQ(without_rounding_errors(found.filter), expected.filter);
   }
 }
 
@@ -118,18 +126,19 @@ TEST(Convolution, LayersLargerThanOneBlockAreRight) {
   expect_right_convolution(layer({2, 3, 3, 400}, 33, 3, 1, 1));
   expect_right_convolution(layer({2, 3, 3, 17}, 400, 3, 2, 1));
   expect_right_convolution(layer({2, 31, 27, 16}, 16, 3, 1, 1));
+  expect_right_convolution(layer({3, 12, 11, 130}, 200, 2, 2, 1), 2);
 }
 
 TEST(Convolution, WinogradTilesAreRight) {
   // Ragged edges, each padding, several blocks of channels, and several batches and shares of
   // tiles.
-  for (const ConvolutionProblem& problem :
-       {layer({2, 13, 18, 32}, 48, 3, 1, 1), layer({2, 17, 16, 80}, 32, 3, 1, 0),
-        layer({1, 20, 18, 48}, 80, 3, 1, 2), layer({1, 8, 24, 32}, 144, 3, 1, 1),
-        layer({9, 6, 6, 48}, 64, 3, 1, 1), layer({1, 47, 46, 32}, 32, 3, 1, 1)}) {
-    EXPECT_NE(winograd::make_convolution(problem, 1), nullptr) << text(problem.input);
-    EXPECT_NE(winograd::make_input_gradient(problem, 1), nullptr) << text(problem.input);
-    expect_right_convolution(problem);
+  for (const int side : {2, 4}) {
+    expect_right_convolution(layer({2, 1, 1, 16}, 16, 3, 1, 1), 2, side);
+    expect_right_convolution(layer({2, 7, 10, 16}, 48, 3, 1, 1), 2, side);
+    expect_right_convolution(layer({2, 7, 6, 80}, 16, 3, 1, 0), 3, side);
+    expect_right_convolution(layer({1, 2, 3, 96}, 208, 3, 1, 2), 2, side);
+    expect_right_convolution(layer({3, 3, 4, 16}, 16, 3, 1, 3), 1, side);
+    expect_right_convolution(layer({1, 47, 46, 16}, 16, 3, 1, 1), 3, side);
   }
 }
 
@@ -138,25 +147,29 @@ TEST(Convolution, WinogradTilesRoundLittleWorseThanDirectSums) {
   const Tensors given = {fractions(16 * 16 * 64, 1), fractions(3 * 3 * 64 * 32, 2),
                          fractions(16 * 16 * 32, 3)};
   const Tensors expected = reference(problem, given);
-  const auto error = [](const KernelPointer& kernel, const std::vector<float>& a,
-                        const std::vector<float>& b, const std::vector<float>& right) {
-    const std::vector<float> found = run_guarded(*kernel, 1, a, b, right.size());
-    double wrong = 0;
-    double all = 0;
-    for (size_t i = 0; i < right.size(); ++i) {
-      wrong += std::pow(found[i] - right[i], 2);
-      all += std::pow(right[i], 2);
+  for (const auto& [side, bound] : {std::pair(2, 1e-6), std::pair(4, 3e-6)}) {
+    const Tensors found = results_of(problem, given, 1, side);
+    for (const auto part : {&Tensors::input, &Tensors::filter, &Tensors::output}) {
+      double wrong = 0;
+      double all = 0;
+      for (size_t i = 0; i < (found.*part).size(); ++i) {
+        wrong += std::pow((found.*part)[i] - (expected.*part)[i], 2);
+        all += std::pow((expected.*part)[i], 2);
+      }
+      EXPECT_LT(std::sqrt(wrong / all), bound) << "side " << side;
     }
-    return std::sqrt(wrong / all);
+  }
+}
+
+TEST(Convolution, WinogradTilesAreChosenWhereTheyPay) {
+  const auto sides = [](const ConvolutionProblem& problem) {
+    const auto [forward, input, filter] = winograd::choose_sides(problem);
+    return std::vector{forward, input, filter};
   };
-  using namespace winograd;
-  EXPECT_LT(
-      error(winograd::make_convolution(problem, 1), given.input, given.filter, expected.output),
-      1e-6);
-  EXPECT_LT(error(make_input_gradient(problem, 1), given.output, given.filter, expected.input),
-            3e-6);
-  EXPECT_LT(error(make_filter_gradient(problem, 1), given.input, given.output, expected.filter),
-            3e-6);
+  EXPECT_EQ(sides(layer({8, 32, 32, 64}, 64, 3, 1, 1)), std::vector({2, 4, 4}));
+  EXPECT_EQ(sides(layer({1, 3, 3, 512}, 512, 3, 1, 1)), std::vector({0, 0, 0}));
+  EXPECT_EQ(sides(layer({8, 32, 32, 64}, 66, 3, 1, 1)), std::vector({0, 0, 0}));
+  EXPECT_EQ(sides(layer({8, 32, 32, 64}, 64, 3, 2, 1)), std::vector({0, 0, 0}));
 }
 
 TEST(Convolution, PointwiseLayersAreRight) {

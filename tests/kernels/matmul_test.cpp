@@ -87,6 +87,12 @@ TEST(Matmul, ProductsLargerThanOneBlockAreRight) {
   expect_right_in_all_orientations(30, 1600, 70);
 }
 
+TEST(Matmul, TallProductsAndScatteredRowsAreRight) {
+  expect_right({{}, 391, 530, 97, {97, 1}, {1, 97}}, 2);
+  expect_right({{}, 163, 200, 401, {1, 170}, {200, 1}}, 2);
+  expect_right({{2}, 83, 70, 100, {90, 1, 512}, {0, 70, 1}}, 2);
+}
+
 TEST(Matmul, VectorsAndNarrowOperandsAreRight) {
   expect_right_in_all_orientations(1, 528, 300);
   expect_right_in_all_orientations(3, 301, 531);

@@ -162,6 +162,7 @@ constinit const GemmTable gemm_table = {
                    : kLanes == 16 ? 96
                                   : 48) *
                   1024,
+    .tall_block_size = (HWY_ARCH_ARM ? 128 : 192) * 1024,
     .families = {Width<1>::kFamily, Width<2>::kFamily, Width<3>::kFamily, Width<4>::kFamily},
     .pack = pack,
     .pack_left = pack_left,

@@ -183,17 +183,15 @@ class TiledConvolution final : public Kernel {
 
 }  // namespace
 
-KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
-  const std::optional<Mosaic> mosaic = Mosaic::choose(problem, 2);
-  return mosaic ? std::make_unique<TiledConvolution>(*mosaic, problem, false, threads) : nullptr;
+KernelPointer make_convolution(const ConvolutionProblem& problem, int side, int threads) {
+  return std::make_unique<TiledConvolution>(Mosaic(problem, side), problem, false, threads);
 }
 
-KernelPointer make_input_gradient(const ConvolutionProblem& problem, int threads) {
+KernelPointer make_input_gradient(const ConvolutionProblem& problem, int side, int threads) {
   ConvolutionProblem turned = problem;
   std::swap(turned.input, turned.output);
   for (int64_t& padding : turned.window.padding) padding = 2 - padding;
-  const std::optional<Mosaic> mosaic = Mosaic::choose(turned, 4);
-  return mosaic ? std::make_unique<TiledConvolution>(*mosaic, turned, true, threads) : nullptr;
+  return std::make_unique<TiledConvolution>(Mosaic(turned, side), turned, true, threads);
 }
 
 }  // namespace penlight::kernels::winograd

@@ -3,7 +3,7 @@
 
 #include "kernels/gemm_strip.h"
 #include "kernels/packing.h"
-#include "kernels/ranges.h"
+#include "kernels/partial_sums.h"
 #include "kernels/winograd.h"
 #include "kernels/winograd/mosaic.h"
 
@@ -23,8 +23,7 @@ int64_t block_of(int64_t channels) {
   return round_up(ceil_div(channels, ceil_div(channels, kBlockChannels)), gemm_table().lanes);
 }
 
-/// A unit is one block of the filter and one share of the tiles. All shares but the first are
-/// summed in scratch memory, and added up in order.
+/// A unit is one block of the filter and one share of the tiles.
 class TiledFilterGradient final : public Kernel {
  public:
   TiledFilterGradient(const Mosaic& mosaic, int threads)
@@ -38,8 +37,7 @@ class TiledFilterGradient final : public Kernel {
         blocks_(row_blocks_ * ceil_div(mosaic.out_channels(), gradients_.columns)),
         shares_(
             std::clamp<int64_t>(mosaic.tiles() / kFewestTiles, 1,
-                                threads == 1 ? 1 : ceil_div(kUnitsPerThread * threads, blocks_))),
-        adding_(9 * tap_size_, 9 * tap_size_ * shares_, threads) {}
+                                threads == 1 ? 1 : ceil_div(kUnitsPerThread * threads, blocks_))) {}
 
   size_t scratch_bytes() const override {
     const int64_t size = threads_ * workspace_size() + (shares_ - 1) * 9 * tap_size_;
@@ -50,14 +48,7 @@ class TiledFilterGradient final : public Kernel {
     call.pool.for_each(shares_ * blocks_, [&](int64_t unit, int worker) {
       run_unit(call, unit / blocks_, unit % blocks_, workspace(call, worker));
     });
-    if (shares_ == 1) return;
-    adding_.for_each(call.pool, [&](int64_t begin, int64_t end, int /*worker*/) {
-      float* total = result(call, 0);
-      for (int64_t share = 1; share < shares_; ++share) {
-        const float* partial = result(call, share);
-        for (int64_t i = begin; i < end; ++i) total[i] += partial[i];
-      }
-    });
+    add_partial_sums(call.pool, result(call, 0), result(call, 1), shares_ - 1, 9 * tap_size_);
   }
 
  private:
@@ -148,14 +139,12 @@ class TiledFilterGradient final : public Kernel {
   int64_t row_blocks_;
   int64_t blocks_;
   int64_t shares_;
-  Ranges adding_;
 };
 
 }  // namespace
 
-KernelPointer make_filter_gradient(const ConvolutionProblem& problem, int threads) {
-  const std::optional<Mosaic> mosaic = Mosaic::choose(problem, 4);
-  return mosaic ? std::make_unique<TiledFilterGradient>(*mosaic, threads) : nullptr;
+KernelPointer make_filter_gradient(const ConvolutionProblem& problem, int side, int threads) {
+  return std::make_unique<TiledFilterGradient>(Mosaic(problem, side), threads);
 }
 
 }  // namespace penlight::kernels::winograd

@@ -1,27 +1,6 @@
 #include "kernels/winograd/mosaic.h"
 
-#include <algorithm>
-
-#include "kernels/convolution_bands.h"
-
 namespace penlight::kernels::winograd {
-namespace {
-
-constexpr std::array<int64_t, 2> kOnes = {1, 1};
-
-/// The taps that meet the image, over all outputs along one axis.
-double taps_within_image(const ConvolutionProblem& problem, size_t axis) {
-  double taps = 0;
-  for (const Band& band : output_bands({.inputs = problem.input[axis + 1],
-                                        .outputs = problem.output[axis + 1],
-                                        .taps = 3,
-                                        .padding = problem.window.padding[axis]})) {
-    taps += static_cast<double>(band.kept.count * band.summed.count);
-  }
-  return taps;
-}
-
-}  // namespace
 
 Planes::Planes(int64_t points, int64_t rows, int64_t columns)
     : columns(columns), step(round_up(rows * columns, 32) + 16), size(points * step) {}
@@ -33,41 +12,6 @@ Mosaic::Mosaic(const ConvolutionProblem& problem, int64_t side)
       side_(side),
       down_(ceil_div(output_[1], side)),
       across_(ceil_div(output_[2], side)) {}
-
-/// For one input channel and one vector of output channels.
-double Mosaic::cycles() const {
-  // Each is for one vector at one point.
-  constexpr double kMultiply = 0.55;
-  constexpr double kTransformTile = 4;
-  constexpr double kTransformFilter = 8;
-  const double transforming = kTransformTile / static_cast<double>(in_channels()) +
-                              kTransformTile / static_cast<double>(out_channels());
-  return static_cast<double>(points()) *
-         (static_cast<double>(tiles()) * (kMultiply + transforming) + kTransformFilter);
-}
-
-std::optional<Mosaic> Mosaic::choose(const ConvolutionProblem& problem, int64_t largest_side) {
-  const Window& window = problem.window;
-  const auto suits = [](int64_t channels) {
-    return channels % gemm_table().lanes == 0 && channels <= kMaxChannels;
-  };
-  if (window.size != std::array<int64_t, 2>{3, 3} || window.stride != kOnes ||
-      window.dilation != kOnes || problem.groups != 1 || !suits(problem.input[3]) ||
-      !suits(problem.output[3])) {
-    return std::nullopt;
-  }
-  std::optional<Mosaic> best;
-  // Half a cycle for each multiplication, and a margin for the scratch memory that tiles take.
-  double least = 0.45 * static_cast<double>(problem.input[0]) * taps_within_image(problem, 0) *
-                 taps_within_image(problem, 1);
-  for (int64_t side = 2; side <= largest_side; side += 2) {
-    if (const Mosaic mosaic(problem, side); mosaic.cycles() < least) {
-      least = mosaic.cycles();
-      best = mosaic;
-    }
-  }
-  return best;
-}
 
 const Transforms& Mosaic::transforms() const {
   return side_ == 2 ? winograd_transforms().of_side_2 : winograd_transforms().of_side_4;

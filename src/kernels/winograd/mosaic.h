@@ -1,16 +1,10 @@
 // The tiles that cover a convolution's output, and their way to and from transformed form.
 #pragma once
 
-#include <optional>
-
-#include "kernels/convolution.h"
-#include "kernels/gemm_tiles.h"
+#include "kernels/winograd.h"
 #include "kernels/winograd/transforms.h"
 
 namespace penlight::kernels::winograd {
-
-/// The most channels on either side. It is also the length of a pixel of padding.
-inline constexpr int64_t kMaxChannels = 1024;
 
 /// A matrix for each point of a transformed tile: [points, rows, columns].
 struct Planes {
@@ -24,8 +18,7 @@ struct Planes {
 
 class Mosaic {
  public:
-  /// The tiles of at most `largest_side` that take the least time, if that beats the direct sums.
-  static std::optional<Mosaic> choose(const ConvolutionProblem& problem, int64_t largest_side);
+  Mosaic(const ConvolutionProblem& problem, int64_t side);
 
   int64_t points() const { return (side_ + 2) * (side_ + 2); }
   int64_t tiles() const { return output_[0] * down_ * across_; }
@@ -48,9 +41,6 @@ class Mosaic {
                    ptrdiff_t* written) const;
 
  private:
-  Mosaic(const ConvolutionProblem& problem, int64_t side);
-
-  double cycles() const;
   /// The offset of each pixel of a square at a tile's corner, less `padding`; -1 outside the image.
   void locate(const Shape& image, int64_t tile, int64_t side, std::array<int64_t, 2> padding,
               ptrdiff_t* offsets) const;

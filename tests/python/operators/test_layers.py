@@ -8,7 +8,7 @@ from torch.nn import functional
 torch.manual_seed(0)  # for the layers' first weights
 
 LINE, IMAGE, VOLUME = (2, 4, 9), (2, 4, 7, 9), (2, 2, 5, 4, 6)
-WIDE_IMAGE = (2, 32, 18, 21)
+WIDE_IMAGE = (2, 32, 30, 31)
 LABELS = torch.tensor([2, 0, -100, 3, 2])
 TOKENS = torch.tensor([[1, 0, 4], [4, 4, 2]])
 CLASS_WEIGHTS = torch.tensor([0.5, 1, 2, 3])
