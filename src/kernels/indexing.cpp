@@ -19,7 +19,7 @@ struct Axis {
   int64_t value = 0;
 };
 
-/// The elements along the innermost axis.
+/// The elements along the innermost axis, which may be few.
 struct Line {
   std::byte* table;
   const int64_t* indices;
@@ -28,14 +28,28 @@ struct Line {
   int64_t table_size;
   int64_t index_pitch;  // the table's stride along the indexed axis
 
+  void move(const Axis& along, int64_t steps, int64_t element_bytes) {
+    table += steps * along.table * element_bytes;
+    indices += steps * along.index;
+    values += steps * along.value * element_bytes;
+  }
+
   bool holds(int64_t index) const { return index >= 0 && index < table_size; }
   bool is_whole_row() const { return axis.index == 0 && axis.table == 1 && axis.value == 1; }
 };
 
-using Leaf = void (*)(Line);
+/// Takes the lines along the axis before the innermost.
+using Leaf = void (*)(const Line& first, const Axis& across);
+
+template <void (*kVisit)(const Line&), int64_t kBytes>
+void each_line(const Line& first, const Axis& across) {
+  Line line = first;
+  const Axis step = across;
+  for (int64_t i = 0; i < step.size; ++i, line.move(step, 1, kBytes)) kVisit(line);
+}
 
 template <int64_t kBytes>
-void gather(Line line) {
+void gather(const Line& line) {
   if (line.is_whole_row() && line.holds(*line.indices)) {
     std::memcpy(line.values, line.table + *line.indices * line.index_pitch * kBytes,
                 line.axis.size * kBytes);
@@ -54,7 +68,7 @@ void gather(Line line) {
 }
 
 template <int64_t kBytes>
-void overwrite(Line line) {
+void overwrite(const Line& line) {
   if (line.is_whole_row() && line.holds(*line.indices)) {
     std::memcpy(line.table + *line.indices * line.index_pitch * kBytes, line.values,
                 line.axis.size * kBytes);
@@ -69,7 +83,7 @@ void overwrite(Line line) {
 }
 
 template <class T, Reduction kReduction>
-void accumulate(Line line) {
+void accumulate(const Line& line) {
   auto* table = reinterpret_cast<T*>(line.table);
   const auto* values = reinterpret_cast<const T*>(line.values);
   // The gradient of an embedding, in a loop that the compiler vectorises.
@@ -86,28 +100,36 @@ void accumulate(Line line) {
   }
 }
 
+template <class T, Reduction kReduction>
+constexpr Leaf kAccumulating = each_line<accumulate<T, kReduction>, sizeof(T)>;
+
 template <class T>
 Leaf accumulating_leaf(Reduction reduction) {
-  if (reduction == Reduction::sum) return accumulate<T, Reduction::sum>;
-  if (reduction == Reduction::product) return accumulate<T, Reduction::product>;
-  return reduction == Reduction::maximum ? accumulate<T, Reduction::maximum>
-                                         : accumulate<T, Reduction::minimum>;
+  if (reduction == Reduction::sum) return kAccumulating<T, Reduction::sum>;
+  if (reduction == Reduction::product) return kAccumulating<T, Reduction::product>;
+  return reduction == Reduction::maximum ? kAccumulating<T, Reduction::maximum>
+                                         : kAccumulating<T, Reduction::minimum>;
+}
+
+template <int64_t kBytes>
+Leaf copying_leaf(bool gathers) {
+  return gathers ? each_line<gather<kBytes>, kBytes> : each_line<overwrite<kBytes>, kBytes>;
 }
 
 Leaf copying_leaf(DType dtype, bool gathers) {
   switch (element_size(dtype)) {
     case 1:
-      return gathers ? gather<1> : overwrite<1>;
+      return copying_leaf<1>(gathers);
     case 2:
-      return gathers ? gather<2> : overwrite<2>;
+      return copying_leaf<2>(gathers);
     case 4:
-      return gathers ? gather<4> : overwrite<4>;
+      return copying_leaf<4>(gathers);
     default:
-      return gathers ? gather<8> : overwrite<8>;
+      return copying_leaf<8>(gathers);
   }
 }
 
-/// At least one axis, outermost first, without those of size 1 and merged where possible.
+/// At least two axes, outermost first, without those of size 1 and merged where possible.
 std::vector<Axis> merged_axes(const IndexingProblem& problem) {
   std::vector<Axis> axes;
   for (int64_t i = 0; i < std::ssize(problem.shape); ++i) {
@@ -122,7 +144,7 @@ std::vector<Axis> merged_axes(const IndexingProblem& problem) {
     }
     axes.push_back(axis);
   }
-  if (axes.empty()) axes.emplace_back();
+  if (axes.size() < 2) axes.insert(axes.begin(), 2 - axes.size(), Axis());
   return axes;
 }
 
@@ -157,27 +179,21 @@ class IndexingKernel : public Kernel {
                          .table_size = table_size_,
                          .index_pitch = index_pitch_};
     ranges_.for_each(call.pool, [&](int64_t begin, int64_t end, int /*worker*/) {
-      walk(0, moved(origin, axes_[shared_axis_], begin), end - begin);
+      Line line = origin;
+      line.move(axes_[shared_axis_], begin, bytes_);
+      if (shared_axis_ + 1 == axes_.size()) line.axis.size = end - begin;
+      walk(0, line, end - begin);
     });
   }
 
  private:
-  Line moved(Line line, const Axis& axis, int64_t steps) const {
-    line.table += steps * axis.table * bytes_;
-    line.indices += steps * axis.index;
-    line.values += steps * axis.value * bytes_;
-    return line;
-  }
-
   /// Visits the lines in row-major order, `share` steps along the shared axis.
   void walk(size_t level, Line line, int64_t share) const {
-    const int64_t size = level == shared_axis_ ? share : axes_[level].size;
-    if (level + 1 == axes_.size()) {
-      line.axis.size = size;
-      leaf_(line);
-      return;
-    }
-    for (int64_t i = 0; i < size; ++i) walk(level + 1, moved(line, axes_[level], i), share);
+    Axis axis = axes_[level];
+    if (level == shared_axis_) axis.size = share;
+    if (level + 2 == axes_.size()) return leaf_(line, axis);
+    for (int64_t i = 0; i < axis.size; ++i, line.move(axis, 1, bytes_))
+      walk(level + 1, line, share);
   }
 
   Leaf leaf_;
