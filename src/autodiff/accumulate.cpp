@@ -1,5 +1,6 @@
 #include "autodiff/accumulate.h"
 
+#include <algorithm>
 #include <map>
 
 #include "graph/ops.h"
@@ -51,11 +52,14 @@ Values join_thin_products(const Values& terms, bool flipped) {
       others.push_back(term);
       continue;
     }
-    left.push_back(product.operand(0));
+    left.push_back(product.operand(0).operand(0));
     right.push_back(product.operand(1));
   }
   if (left.size() < 3) return terms;
-  const Value joined = matmul(concatenate(left, 1), concatenate(right, 0));
+  // In the order of time, the gradients of a recurrent layer's gates are joined already.
+  std::ranges::reverse(left);
+  std::ranges::reverse(right);
+  const Value joined = matmul(transposed(concatenate(left, 0)), concatenate(right, 0));
   others.push_back(flipped ? transposed(joined) : joined);
   return others;
 }

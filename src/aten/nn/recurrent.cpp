@@ -1,4 +1,6 @@
 // LSTM, GRU and plain recurrent layers, unrolled over time.
+#include <utility>
+
 #include "aten/nn/formulas.h"
 #include "aten/nn/tables.h"
 
@@ -50,14 +52,20 @@ Values advance(Cell cell, const Layer& layer, Value from_input, const Values& st
 }
 
 /// The hidden states for x, which is [time, batch, features]. Leaves the last state in `state`.
-Value run_layer(Cell cell, const Layer& layer, Value x, bool backwards, Values& state) {
+Value run_layer(Cell cell, Layer layer, Value x, bool backwards, Values& state) {
   // The input's share does not wait for the state, so all steps make one large product.
-  const Value from_input = linear(x, layer.input_weight, layer.input_bias);
+  // Only a GRU keeps the two biases apart.
+  if (cell != gru_step && layer.hidden_bias) {
+    layer.input_bias = layer.input_bias + std::exchange(layer.hidden_bias, {});
+  }
   const int64_t length = x.size(0);
+  const int64_t batch = x.size(1);
+  const Value from_input =
+      linear(reshape(x, {length * batch, x.size(2)}), layer.input_weight, layer.input_bias);
   Values outputs(length);
   for (int64_t step = 0; step < length; ++step) {
     const int64_t time = backwards ? length - 1 - step : step;
-    state = advance(cell, layer, slice_at(from_input, 0, time), state);
+    state = advance(cell, layer, slice(from_input, 0, time * batch, batch), state);
     outputs[time] = unsqueeze(state[0], 0);
   }
   return concatenate(outputs, 0);
