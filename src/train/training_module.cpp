@@ -179,6 +179,9 @@ Executable& TrainingModule::prepare_step(Optimizer& optimizer, Inputs inputs) {
   if (Executable* known = plans().find(purpose, inputs)) return *known;
   Recording recording(inputs);
   Backward backward = record_backward(recording, inputs);
+  require(!backward.gradients.empty() || !gradient_inputs_.empty(), ErrorCode::invalid_argument,
+          "the loss reaches no trainable parameter; no gradient passes detach, no_grad, an integer "
+          "or a quantize operator");
   std::erase_if(backward.gradients, [&](const Gradient& of) { return !optimizer.has(of.weight); });
   for (const Gradient& gradient : backward.gradients) backward.updates[gradient.weight] = {};
   return or_nothing(&optimizer, [&]() -> Executable& {

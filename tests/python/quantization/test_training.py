@@ -2,6 +2,7 @@
 
 import numpy as np
 import penlight
+import pytest
 import torch
 import torch.nn.functional as F
 
@@ -42,3 +43,11 @@ def test_the_head_learns_as_it_does_in_pytorch(tmp_path):
     kernels = kernels_of(path, loss="cross_entropy")
     assert kernels["integer_convolution"] == 3  # with the sums of the mean
     assert "convolution" not in kernels
+
+
+def test_a_head_whose_result_is_quantised_too_is_refused(tmp_path):
+    model, x = Transfer(), torch.randn(2, 3, 8, 8)
+    model.register_forward_hook(lambda _model, _inputs, scores: Grid(0.1, 0).round(scores))
+    module = penlight.TrainingModule.load(save(model, [x], tmp_path / "model.pt2"), loss="mse")
+    with pytest.raises(penlight.ArgumentError, match="reaches no trainable parameter"):
+        module.step(penlight.SGD(module.named_parameters()), x, torch.ones(2, 4))
