@@ -129,6 +129,14 @@ def worst_loss(weights):
     return torch.nn.functional.cross_entropy(net(rows), labels, reduction="none").max().item()
 
 
+def require_loopback():
+    for process in [psutil.Process(), *psutil.Process().children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for connection in process.net_connections():
+                if connection.status == psutil.CONN_LISTEN:
+                    assert connection.laddr.ip.removeprefix("::ffff:") in (LOOPBACK, "::1")
+
+
 def stop(status):
     """Exits at once, since FLARE's threads would keep the process alive."""
     children = psutil.Process().children(recursive=True)
@@ -146,6 +154,7 @@ def stop_when_input_ends():
 
 def main(folder, report):
     os.chdir(folder)
+    os.environ["HOME"] = str(folder)
     edge_port = free_port()
     kits = provision(folder, edge_port)
     start(kits / "localhost", "server")
@@ -155,6 +164,7 @@ def main(folder, report):
     job_id = session.submit_job(str(job))
     print(start_proxy(kits, edge_port), file=report, flush=True)
     session.monitor_job(job_id)
+    require_loopback()
     print(worst_loss(folder / "weights.json"), file=report, flush=True)
 
 

@@ -11,7 +11,6 @@ import java.time.Duration;
 import java.util.Base64;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.Function;
 import javax.net.ssl.SSLSocketFactory;
 import org.json.JSONArray;
@@ -28,8 +27,6 @@ import org.json.JSONObject;
  * }</pre>
  */
 public final class FlareClient {
-  private static final long FIRST_WAIT_MILLIS = 1000;
-
   private final Cancellation cancellation = new Cancellation();
   private final Server server;
   private final Trainer trainer;
@@ -50,7 +47,7 @@ public final class FlareClient {
    * Begins a client's options.
    *
    * @param url that of FLARE's routing proxy
-   * @param deviceId printable ASCII that no other device has, such as a random UUID
+   * @param deviceId printable ASCII without "?" that no other device has, such as a random UUID
    */
   public static Builder builder(String url, String jobName, String deviceId) {
     return new Builder(url, jobName, deviceId);
@@ -60,7 +57,7 @@ public final class FlareClient {
    * Waits for the job, and does tasks until it ends. Call it from one background thread.
    *
    * @param batches the model's inputs for each step, read anew in every epoch
-   * @return the number of updates that the server accepted
+   * @return the number of updates that the server acknowledged
    * @throws IOException if the server stays away or has no such job for longer than {@link
    *     Builder#patience}, has an untrusted certificate, refuses a request, or breaks the protocol
    * @throws java.util.concurrent.CancellationException after {@link #cancel}
@@ -73,7 +70,7 @@ public final class FlareClient {
       JSONObject job = exchange("job", request.toString());
       return job != null ? doTasks(job.getString("job_id"), Trainer.settingsOf(job), batches) : 0;
     } catch (JSONException failure) {
-      throw new ProtocolException("the server's reply is incomplete: " + failure.getMessage());
+      throw new ProtocolException("the server's reply is malformed: " + failure.getMessage());
     }
   }
 
@@ -141,10 +138,10 @@ public final class FlareClient {
    */
   private JSONObject exchange(String endpoint, String request) throws IOException {
     byte[] body = request.getBytes(StandardCharsets.UTF_8);
-    long lastServed = System.nanoTime();
-    for (long backoff = FIRST_WAIT_MILLIS; ; backoff = Math.min(2 * backoff, maxWaitMillis)) {
-      // Devices that lost the server together must not come back together.
-      long wait = backoff / 2 + ThreadLocalRandom.current().nextLong(backoff / 2 + 1);
+    Backoff backoff = new Backoff(maxWaitMillis, patienceMillis);
+    while (true) {
+      long asked = 0;
+      long wait;
       try {
         JSONObject reply = server.post(endpoint, body);
         String status = reply.getString("status");
@@ -164,18 +161,18 @@ public final class FlareClient {
                   + reply.optString("message"));
         }
         // A running job says how long to wait. The proxy does not, when it cannot reach the job.
-        int seconds = reply.optInt("retry_wait");
-        wait = seconds > 0 ? 1000L * seconds : wait;
-        if (endpoint.equals("job") || (seconds <= 0 && !status.equals("NO_TASK"))) {
+        asked = 1000L * reply.optInt("retry_wait");
+        if (endpoint.equals("job") || (asked <= 0 && !status.equals("NO_TASK"))) {
           throw new IOException("the server still answers " + status + " for the job " + jobName);
         }
-        lastServed = System.nanoTime();
+        wait = backoff.afterAnswer(asked);
       } catch (IOException failure) {
-        if (!Server.mayPass(failure) || (System.nanoTime() - lastServed) / 1e6 >= patienceMillis) {
+        if (!Server.mayPass(failure)) {
           throw failure;
         }
+        wait = backoff.afterFailure(failure, asked, System.nanoTime() / 1_000_000);
       }
-      cancellation.sleep(Math.min(wait, maxWaitMillis));
+      cancellation.sleep(wait);
     }
   }
 
@@ -198,8 +195,12 @@ public final class FlareClient {
     private Builder(String url, String jobName, String deviceId) {
       this.url = Objects.requireNonNull(url, "the URL");
       this.jobName = Objects.requireNonNull(jobName, "the job's name");
-      this.deviceId = deviceId;
-      require(deviceId.matches("[!-~]+"), "the device's ID must be printable ASCII", deviceId);
+      this.deviceId = Objects.requireNonNull(deviceId, "the device's ID");
+      // FLARE reads "a?3" as three simulated devices.
+      require(
+          deviceId.matches("[!->@-~]+"),
+          "the device's ID must be printable ASCII without '?'",
+          deviceId);
     }
 
     /** Allows an http URL, where anyone on the way can read updates and replace the model. */

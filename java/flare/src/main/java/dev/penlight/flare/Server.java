@@ -8,6 +8,9 @@ import java.net.HttpURLConnection;
 import java.net.ProtocolException;
 import java.net.URI;
 import java.security.cert.CertificateException;
+import java.util.concurrent.CancellationException;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.FutureTask;
 import javax.net.ssl.HttpsURLConnection;
 import javax.net.ssl.SSLPeerUnverifiedException;
 import javax.net.ssl.SSLSocketFactory;
@@ -59,7 +62,40 @@ final class Server {
     connection.setRequestProperty("X-Flare-Device-ID", deviceId);
     connection.setDoOutput(true);
     connection.setFixedLengthStreamingMode(body.length);
-    cancellation.abortWith(connection::disconnect);
+    // Nothing breaks off a name's lookup or a connect, and disconnect waits for a blocked read. So
+    // all of these happen on other threads, which a cancelled client leaves behind.
+    FutureTask<JSONObject> transfer = new FutureTask<>(() -> transfer(connection, endpoint, body));
+    cancellation.abortWith(() -> transfer.cancel(true));
+    inBackground(transfer);
+    try {
+      return transfer.get();
+    } catch (InterruptedException interruption) {
+      transfer.cancel(true);
+      Thread.currentThread().interrupt();
+      throw new CancellationException("the client was interrupted");
+    } catch (ExecutionException failure) {
+      Throwable cause = failure.getCause();
+      if (cause instanceof IOException) {
+        throw (IOException) cause;
+      } else if (cause instanceof Error) {
+        throw (Error) cause;
+      }
+      throw (RuntimeException) cause;
+    } finally {
+      if (transfer.isCancelled()) {
+        inBackground(connection::disconnect);
+      }
+    }
+  }
+
+  private static void inBackground(Runnable work) {
+    Thread thread = new Thread(work, "penlight-flare");
+    thread.setDaemon(true);
+    thread.start();
+  }
+
+  private JSONObject transfer(HttpURLConnection connection, String endpoint, byte[] body)
+      throws IOException {
     try {
       connection.connect();
       cancellation.check();
@@ -67,12 +103,11 @@ final class Server {
         request.write(body);
       }
       return reply(connection, endpoint);
-    } catch (JSONException failure) {
+    } catch (JSONException | StackOverflowError failure) {
+      // Android's parser has no limit on nesting.
       throw new ProtocolException("the reply to /" + endpoint + " is not a JSON object");
     } finally {
       connection.disconnect();
-      // Disconnecting from another thread shows here as any kind of failure.
-      cancellation.check();
     }
   }
 
@@ -80,7 +115,10 @@ final class Server {
     int code = connection.getResponseCode();
     if (code != HttpURLConnection.HTTP_OK) {
       String message = "the server answered /" + endpoint + " with HTTP status " + code;
-      boolean busy = code >= HttpURLConnection.HTTP_INTERNAL_ERROR || code == TOO_MANY_REQUESTS;
+      boolean busy =
+          code >= HttpURLConnection.HTTP_INTERNAL_ERROR
+              || code == HttpURLConnection.HTTP_CLIENT_TIMEOUT
+              || code == TOO_MANY_REQUESTS;
       throw busy ? new IOException(message) : new ProtocolException(message);
     }
     ByteArrayOutputStream text = new ByteArrayOutputStream();

@@ -11,6 +11,7 @@ import java.security.SecureRandom;
 import java.util.Map;
 import java.util.function.Function;
 import org.json.JSONArray;
+import org.json.JSONException;
 import org.json.JSONObject;
 
 /** Turns a task's model into an update. */
@@ -57,7 +58,11 @@ final class Trainer {
       Update update = new Update(parameters);
       Optimizer chosen =
           optimizer != null ? optimizer.apply(parameters) : sgd(parameters, settings);
-      for (int epoch = 0; epoch < settings.optInt("epoch", 1); epoch++) {
+      int epochs = (int) number(settings, "epoch", 1);
+      if (epochs < 1) {
+        throw new JSONException("the job's epoch is " + epochs);
+      }
+      for (int epoch = 0; epoch < epochs; epoch++) {
         trainEpoch(module, chosen, batches);
       }
       update.measure();
@@ -84,10 +89,15 @@ final class Trainer {
   private static SGD sgd(Map<String, Tensor> parameters, JSONObject settings) {
     return SGD.create(
         parameters,
-        settings.optDouble("lr", settings.optDouble("learning_rate", 0.1)),
-        settings.optDouble("momentum", 0),
-        settings.optDouble("dampening", 0),
-        settings.optDouble("weight_decay", 0),
-        settings.optBoolean("nesterov"));
+        number(settings, "lr", number(settings, "learning_rate", 0.1)),
+        number(settings, "momentum", 0),
+        number(settings, "dampening", 0),
+        number(settings, "weight_decay", 0),
+        !settings.isNull("nesterov") && settings.getBoolean("nesterov"));
+  }
+
+  /** Unlike optDouble, it does not pass over a value of another type. */
+  private static double number(JSONObject settings, String key, double fallback) {
+    return settings.isNull(key) ? fallback : settings.getDouble(key);
   }
 }

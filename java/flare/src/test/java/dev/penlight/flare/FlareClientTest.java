@@ -17,6 +17,7 @@ import java.net.InetAddress;
 import java.net.ProtocolException;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.KeyStore;
@@ -102,7 +103,7 @@ class FlareClientTest {
 
   @Test
   void resendsTheSameNoiseWhileTheServerIsBusy() throws IOException {
-    try (var server = new ScriptedServer(503, JOB, task(1), 429, 500, OK, task(2), NO_JOB)) {
+    try (var server = new ScriptedServer(503, JOB, task(1), 429, 408, OK, task(2), NO_JOB)) {
       assertEquals(1, server.client().clipAndAddNoise(1, 1).build().run(BATCHES));
       assertTrue(server.requests.get(3).similar(server.requests.get(5)));
       assertNotEquals(change(server.requests.get(5)), change(server.requests.get(7)));
@@ -128,7 +129,9 @@ class FlareClientTest {
     for (Object reply :
         List.of(
             400,
+            401,
             307,
+            "{\"a\":".repeat(3000),
             "<html>",
             "{}",
             "{\"status\":\"ERROR\"}",
@@ -145,6 +148,26 @@ class FlareClientTest {
   }
 
   @Test
+  void badSettingsAreNotReplacedByDefaults() throws IOException {
+    for (String arguments : List.of("{epoch: 0}", "{epoch: many}", "{lr: fast}")) {
+      JSONObject job = new JSONObject(JOB.toString());
+      ((JSONObject) job.query("/job_data/config/components/0"))
+          .put("args", new JSONObject(arguments));
+      try (var server = new ScriptedServer(job, task(1), NO_JOB)) {
+        assertThrows(ProtocolException.class, () -> server.client().build().run(BATCHES));
+      }
+    }
+  }
+
+  @Test
+  void refusesIdsThatFlareWouldMisread() {
+    for (String id : List.of("", "a b", "a?3")) {
+      assertThrows(
+          IllegalArgumentException.class, () -> FlareClient.builder("https://127.0.0.1", "j", id));
+    }
+  }
+
+  @Test
   void verifiesTls(@TempDir Path folder) throws Exception {
     SSLContext tls = selfSigned(folder.resolve("keys.p12"));
     HttpsServer https = HttpsServer.create(ScriptedServer.LOOPBACK, 0);
@@ -152,6 +175,11 @@ class FlareClientTest {
     try (var server = new ScriptedServer(https, new Object[] {JOB, NO_JOB})) {
       assertThrows(IllegalArgumentException.class, server.client("http")::build);
       assertThrows(SSLHandshakeException.class, () -> server.client("https").build().run(BATCHES));
+      FlareClient wrongName =
+          FlareClient.builder("https://localhost:" + https.getAddress().getPort(), "job", "device")
+              .sslSocketFactory(tls.getSocketFactory())
+              .build();
+      assertThrows(SSLHandshakeException.class, () -> wrongName.run(BATCHES));
       assertTrue(server.requests.isEmpty());
       assertEquals(
           0, server.client("https").sslSocketFactory(tls.getSocketFactory()).build().run(BATCHES));
@@ -192,12 +220,24 @@ class FlareClientTest {
 
   @Test
   void cancelEndsATransfer() throws Exception {
+    cancelAfter("");
+  }
+
+  @Test
+  void cancelEndsAReplyThatStalls() throws Exception {
+    // More than the sockets' buffers hold, so the client has reached the body once it is written.
+    cancelAfter("HTTP/1.1 200 OK\r\nContent-Length: 30000000\r\n\r\n" + " ".repeat(20_000_000));
+  }
+
+  private static void cancelAfter(String reply) throws Exception {
     try (ServerSocket silent = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
       String url = "http://127.0.0.1:" + silent.getLocalPort();
       FlareClient client = FlareClient.builder(url, "job", "device").allowCleartext(true).build();
       Future<Integer> run = start(client);
       try (Socket connection = silent.accept()) {
         assertEquals('P', connection.getInputStream().read());
+        connection.getOutputStream().write(reply.getBytes(StandardCharsets.US_ASCII));
+        Thread.sleep(200);
         assertCancels(client, run);
       }
     }

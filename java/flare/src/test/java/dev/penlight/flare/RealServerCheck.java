@@ -17,7 +17,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
-/** It needs FLARE's Python packages, so Maven runs it only when check.sh names it. */
+/** It needs FLARE's Python packages, so only `./dev check federated` runs it. */
 @Timeout(value = 900, threadMode = Timeout.ThreadMode.SEPARATE_THREAD)
 class RealServerCheck {
   private static final int ROUNDS = 6;
