@@ -19,6 +19,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 from api import models
+from federated import local
 from manual.pages import ROOT
 
 PTE = ROOT / "tests" / "data" / "formats" / "executorch"
@@ -203,6 +204,16 @@ def java_xor(names):
     yield {}
     first, *_, last = map(float, names["printed"].split())
     assert last < first / 2
+
+
+@scene("federated.md", "Flower")
+def flower_apps(names):
+    shutil.copy(for_digits().path, "model.pt2")
+    yield {"train_batches": lambda _context: [batch()], "test_batches": lambda _context: [batch()]}
+    grid = local.Grid(names["client"], nodes=2)
+    names["server"](grid, local.context())
+    assert grid.errors == []
+    assert_trained(for_digits().in_torch(), "weights.safetensors", "head.bias")
 
 
 @scene("federated.md", "NVIDIA FLARE")
