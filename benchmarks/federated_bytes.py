@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +24,7 @@ def head_of_mobilenet() -> workloads.Workload:
     return model, batch
 
 
-CASES = {
+CASES: dict[str, Callable[[], workloads.Workload]] = {
     "MNIST net, whole": lambda: workloads.build("mnist_cnn"),
     "MobileNetV2, whole": lambda: workloads.build("mobilenet_v2"),
     "MobileNetV2, head": head_of_mobilenet,

@@ -132,6 +132,6 @@ def _with_sizes(batches: Iterable[Batch]) -> Iterator[tuple[Batch, int]]:
             # The value itself stays out of the message, which Flower sends to the server.
             kind = type(batch).__name__
             raise ArgumentError(f"a batch must be a tuple of the model's inputs, not {kind}")
-        shapes = (getattr(value, "shape", ()) for value in batch)
-        if size := next((int(shape[0]) for shape in shapes if len(shape)), 1):
+        shapes = (list(getattr(value, "shape", ())) for value in batch)
+        if size := next((int(shape[0]) for shape in shapes if shape), 1):
             yield batch, size

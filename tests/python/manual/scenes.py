@@ -14,12 +14,12 @@ import numpy as np
 import penlight
 import torch
 import torch.nn.functional as F
+from federated import local
 from PIL import Image
 from safetensors.torch import load_file
 from torch import nn
 
 from api import models
-from federated import local
 from manual.pages import ROOT
 
 PTE = ROOT / "tests" / "data" / "formats" / "executorch"
