@@ -59,7 +59,7 @@ def _target(prediction: torch.Tensor) -> torch.Tensor:
 
 
 @contextlib.contextmanager
-def _plain_attention() -> Iterator[None]:
+def plain_attention() -> Iterator[None]:
     """nn.Transformer's fast path, which export never takes, gives zeros for padding."""
     enabled = torch.backends.mha.get_fastpath_enabled()
     torch.backends.mha.set_fastpath_enabled(False)
@@ -83,7 +83,7 @@ class Reference:
             torch.Tensor, lambda x: _shaken(x, noise), self.example.leaves
         )
         args, kwargs = replace(self.example, leaves=leaves).arguments()
-        with borrowed(self.model, lambda tensor: _shaken(tensor, noise)), _plain_attention():
+        with borrowed(self.model, lambda tensor: _shaken(tensor, noise)), plain_attention():
             outputs = pytree.tree_leaves(plain(self.model(*args, **kwargs)))
             results = _numbered(outputs)
             if not backward:

@@ -6,6 +6,7 @@ from torch.utils import _pytree as pytree
 
 from penlight.exporting.borrowing import borrowed
 from penlight.exporting.capture import plain
+from penlight.exporting.checking import plain_attention
 from penlight.exporting.examples import Example
 
 # Activation checkpointing gives the gradient of its forward pass, as Penlight does.
@@ -15,7 +16,7 @@ _HARMLESS = {"CheckpointFunction"}
 def custom_gradients(model: torch.nn.Module, example: Example) -> list[str]:
     """The names of the `autograd.Function`s that the gradient of an output passes through."""
     args, kwargs = example.arguments()
-    with borrowed(model, torch.clone):
+    with borrowed(model, torch.clone), plain_attention():
         outputs = pytree.tree_leaves(plain(model(*args, **kwargs)))
     pending = [getattr(output, "grad_fn", None) for output in outputs]
     seen = set()
