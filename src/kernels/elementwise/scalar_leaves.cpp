@@ -155,6 +155,15 @@ void copy(const Step& step, Bases bases, ptrdiff_t rows, ptrdiff_t columns) {
   const Matrix<Bits> target(step.target, bases);
   const Matrix<Bits> source(step.sources[0], bases);
   const bool dense = step.target.column_stride == 1 && step.sources[0].column_stride == 1;
+  // A loop over the three colours of a pixel would be mostly overhead.
+  if (!dense && columns <= 4) {
+    for (ptrdiff_t i = 0; i < columns; ++i) {
+      for (ptrdiff_t row = 0; row < rows; ++row) {
+        std::memmove(&target(row, i), &source(row, i), sizeof(Bits));
+      }
+    }
+    return;
+  }
   for (ptrdiff_t row = 0; row < rows; ++row) {
     if (dense) {
       std::memmove(&target(row, 0), &source(row, 0), columns * sizeof(Bits));

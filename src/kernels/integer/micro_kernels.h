@@ -48,7 +48,8 @@ struct Destination {
 /// rounded up to whole vectors. It holds an int32 for each column, which its sums start from, and
 /// then weights as [depth / interleave][width][interleave].
 struct IntegerProduct {
-  const Level* rows;
+  /// Levels, or what `IntegerSet::widen` makes of them.
+  const void* rows;
   ptrdiff_t row_stride;
   ptrdiff_t row_count;
   /// A multiple of `IntegerSet::depth_step`.
@@ -86,6 +87,8 @@ struct IntegerSet {
   int columns;
   int interleave;
   int depth_step;
+  /// Null unless the set multiplies in 16 bits, and so wants its rows that wide.
+  void (*widen)(const Level* from, int16_t* to, ptrdiff_t count);
   void (*multiply)(const IntegerProduct& product);
   void (*depthwise)(const DepthwiseRun& run);
   void (*add)(const Level* a, const Level* b, Level* to, ptrdiff_t count, const Mixture& mixture);

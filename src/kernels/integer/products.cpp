@@ -27,14 +27,15 @@ class IntegerConvolution final : public Kernel {
         pixels_(output()[0] * output()[1] * output()[2]),
         in_place_(window() == Window{} && input()[1] == output()[1] && input()[2] == output()[2] &&
                   layout.depth == layout.padded_depth),
-        block_rows_(set().rows * std::clamp(kRowBlockBytes / (layout.padded_depth * set().rows),
-                                            kFewestTiles, kMostTiles)),
-        // Each thread then reads only its share of the larger operand.
-        splits_columns_(in_place_ ? layout.columns > pixels_ : pixels_ <= 2 * block_rows_),
+        block_rows_(choose_block_rows()),
+        splits_columns_(should_split_columns()),
         parts_(splits_columns_ ? ceil_div(layout.columns, set().columns)
                                : ceil_div(pixels_, set().rows)),
+        gathered_bytes_(
+            in_place_ ? 0 : round_up(block_rows_ * layout.padded_depth + kShortStretch, 64)),
         worker_bytes_(static_cast<size_t>(
-            in_place_ ? 0 : round_up(block_rows_ * layout.padded_depth + kShortStretch, 64))),
+            gathered_bytes_ +
+            (set().widen != nullptr ? round_up(2 * block_rows_ * layout.padded_depth, 64) : 0))),
         threads_(static_cast<size_t>(threads)) {
     // A vector instruction does dozens of products, and a result costs as much as 32 of them.
     const int64_t work = element_count(output()) * (layout.padded_depth + 32) / 32;
@@ -65,25 +66,59 @@ class IntegerConvolution final : public Kernel {
     int64_t end;
   };
 
+  struct Rows {
+    const void* first;
+    int64_t stride;
+  };
+
   const IntegerSet& set() const { return layout_.set; }
   const Window& window() const { return problem_.shapes.window; }
   const Shape& input() const { return problem_.shapes.input; }
   const Shape& output() const { return problem_.shapes.output; }
+
+  int64_t choose_block_rows() const {
+    const int64_t tile_bytes = set().rows * layout_.padded_depth * (set().widen != nullptr ? 2 : 1);
+    const int64_t tiles = std::clamp(kRowBlockBytes / tile_bytes, kFewestTiles, kMostTiles);
+    return std::min(tiles * set().rows, pixels_);
+  }
+
+  /// Each thread then reads only its share of the larger operand, but prepares all the rows.
+  bool should_split_columns() const {
+    if (!in_place_) return pixels_ <= 2 * block_rows_;
+    return layout_.columns > pixels_ &&
+           (set().widen == nullptr || pixels_ <= 2 * kFewestTiles * set().rows);
+  }
 
   void multiply(const Call& call, int64_t group, Span rows, Span columns, Level* scratch) const {
     const auto* const images = static_cast<const Level*>(call.operands[0]);
     const auto* const packed = static_cast<const std::byte*>(call.operands[1]);
     for (int64_t row = rows.begin; row < rows.end; row += block_rows_) {
       const int64_t count = std::min(block_rows_, rows.end - row);
-      if (!in_place_) gather(images, group, row, count, scratch);
+      const Rows block = rows_of(images, group, row, count, scratch);
       for (int64_t column = columns.begin; column < columns.end; column += set().columns) {
-        set().multiply({in_place_ ? images + row * input()[3] + group * layout_.depth : scratch,
-                        static_cast<ptrdiff_t>(in_place_ ? input()[3] : layout_.padded_depth),
+        set().multiply({block.first, static_cast<ptrdiff_t>(block.stride),
                         static_cast<ptrdiff_t>(count), static_cast<ptrdiff_t>(layout_.padded_depth),
                         packed + layout_.panel_offset(group, column), layout_.panel_columns(column),
                         destination_at(problem_, call, row, group * layout_.columns + column)});
       }
     }
+  }
+
+  /// In the form that the set multiplies.
+  Rows rows_of(const Level* images, int64_t group, int64_t first, int64_t count,
+               Level* scratch) const {
+    const int64_t depth = layout_.padded_depth;
+    if (!in_place_) gather(images, group, first, count, scratch);
+    const Level* const rows = in_place_ ? images + first * input()[3] + group * depth : scratch;
+    const int64_t stride = in_place_ ? input()[3] : depth;
+    if (set().widen == nullptr) return {rows, stride};
+    auto* const wide = reinterpret_cast<int16_t*>(scratch + gathered_bytes_);
+    const int64_t adjoining = stride == depth ? count : 1;
+    for (int64_t row = 0; row < count; row += adjoining) {
+      set().widen(rows + row * stride, wide + row * depth,
+                  static_cast<ptrdiff_t>(adjoining * depth));
+    }
+    return {wide, depth};
   }
 
   /// The end of each row keeps stale bytes, which meet weights of zero.
@@ -150,6 +185,8 @@ class IntegerConvolution final : public Kernel {
   bool splits_columns_;
   /// The panels or the tiles of rows in a group, which threads share.
   int64_t parts_;
+  /// A worker's scratch memory has the gathered rows, and then the widened ones.
+  int64_t gathered_bytes_;
   size_t worker_bytes_;
   size_t threads_;
   Ranges ranges_;

@@ -11,10 +11,14 @@ namespace {
 
 #if HWY_ARCH_X86
 
-constexpr int kInterleave = 4;
 constexpr int kDepthStep = 4;
 using Halves = hn::Repartition<int16_t, Floats>;
 constexpr Halves kHalves;
+
+template <class Byte>
+HWY_INLINE hn::Vec<Halves> load_halves(const Byte* from) {
+  return hn::PromoteTo(kHalves, hn::LoadU(hn::Rebind<Byte, Halves>(), from));
+}
 
 // In assembly, because g++ 12 copies the sums to another register around the intrinsics.
 #if defined(__AVX512VNNI__)
@@ -28,7 +32,8 @@ constexpr int kTileVectors = 4;
 constexpr int kTileRows = 6;
 constexpr int kTileVectors = 2;
 #else
-constexpr int kTileRows = 4;
+#define PENLIGHT_WIDE_LEVELS
+constexpr int kTileRows = 6;
 constexpr int kTileVectors = 2;
 #endif
 
@@ -36,28 +41,21 @@ constexpr int kTileVectors = 2;
 HWY_INLINE void add_pairs(Sums& sums, Sums a, Sums b) {
 #ifdef PENLIGHT_VNNI
   PENLIGHT_VNNI("vpdpwssd", sums, a, b);
+#elif defined(__AVX2__)
+  // A tile has one register to spare, and g++ would want more.
+  __m256i products;
+  asm volatile("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+               : "+x"(sums.raw), "=&x"(products)
+               : "x"(a.raw), "x"(b.raw));
 #else
   sums = hn::Add(
       sums, hn::WidenMulPairwiseAdd(kIntegers, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b)));
 #endif
 }
 
-/// Each lane holds four levels and four weights.
-HWY_INLINE void add_quads(Sums& sums, Sums levels, Sums weights) {
 #ifdef PENLIGHT_VNNI
-  PENLIGHT_VNNI("vpdpbusd", sums, levels, weights);
-#else
-  // The even bytes, then the odd ones, as int16. The compiler splits each operand once for a tile.
-  const Sums low = hn::Set(kIntegers, 0x00FF00FF);
-  const auto halves = hn::BitCast(kHalves, weights);
-  add_pairs(sums, hn::And(levels, low),
-            hn::BitCast(kIntegers, hn::ShiftRight<8>(hn::ShiftLeft<8>(halves))));
-  add_pairs(sums,
-            hn::BitCast(kIntegers,
-                        hn::ShiftRight<8>(hn::BitCast(hn::RebindToUnsigned<Halves>(), levels))),
-            hn::BitCast(kIntegers, hn::ShiftRight<8>(halves)));
-#endif
-}
+
+constexpr int kInterleave = 4;
 
 template <int kRows, int kVectors>
 HWY_INLINE void add_products(Sums (&sums)[kRows][kVectors], const Level* rows, ptrdiff_t stride,
@@ -70,10 +68,55 @@ HWY_INLINE void add_products(Sums (&sums)[kRows][kVectors], const Level* rows, p
     int32_t quad = 0;
     __builtin_memcpy(&quad, rows + row * stride, sizeof quad);
     const Sums levels = hn::Set(kIntegers, quad);
-    PENLIGHT_UNROLLED for (int v = 0; v < kVectors; ++v)
-        add_quads(sums[row][v], levels, weights[v]);
+    PENLIGHT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+      PENLIGHT_VNNI("vpdpbusd", sums[row][v], levels, weights[v]);
+    }
   }
 }
+
+#else
+
+constexpr int kInterleave = 2;
+
+/// The rows hold int16, so a pair of levels is broadcast by its load alone.
+template <int kRows, int kVectors>
+HWY_INLINE void add_products(Sums (&sums)[kRows][kVectors], const int16_t* rows, ptrdiff_t stride,
+                             const int8_t* panel) {
+  PENLIGHT_UNROLLED for (ptrdiff_t k = 0; k < kDepthStep; k += kInterleave) {
+    Sums weights[kVectors];
+    PENLIGHT_UNROLLED for (ptrdiff_t v = 0; v < kVectors; ++v) {
+      weights[v] = hn::BitCast(kIntegers, load_halves(panel + (k * kVectors + 2 * v) * kLanes));
+    }
+    PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
+      int32_t pair = 0;
+      __builtin_memcpy(&pair, rows + row * stride + k, sizeof pair);
+      const Sums levels = hn::Set(kIntegers, pair);
+      PENLIGHT_UNROLLED for (int v = 0; v < kVectors; ++v) {
+        add_pairs(sums[row][v], levels, weights[v]);
+      }
+    }
+  }
+}
+
+/// Two taps of a depthwise filter in one product. Interleaving works within 128 bits, so the sums
+/// are in the order that `swap_middle` gives.
+HWY_INLINE void add_two_taps(Sums (&sums)[2], hn::Vec<Halves> first, hn::Vec<Halves> second,
+                             hn::Vec<Halves> first_weights, hn::Vec<Halves> second_weights) {
+  add_pairs(sums[0], hn::BitCast(kIntegers, hn::InterleaveLower(kHalves, first, second)),
+            hn::BitCast(kIntegers, hn::InterleaveLower(kHalves, first_weights, second_weights)));
+  add_pairs(sums[1], hn::BitCast(kIntegers, hn::InterleaveUpper(kHalves, first, second)),
+            hn::BitCast(kIntegers, hn::InterleaveUpper(kHalves, first_weights, second_weights)));
+}
+
+HWY_INLINE void swap_middle(Sums (&sums)[2]) {
+  if constexpr (kLanes == 8) {
+    const Sums lower = hn::ConcatLowerLower(kIntegers, sums[1], sums[0]);
+    sums[1] = hn::ConcatUpperUpper(kIntegers, sums[1], sums[0]);
+    sums[0] = lower;
+  }
+}
+
+#endif
 
 /// Multiplies neighbouring channels, each by its own weight.
 template <int kVectors>
@@ -192,6 +235,12 @@ HWY_INLINE void add_channels(Sums (&sums)[1], const Level* pixel, const int16_t*
   sums[0].raw = vmlal_s16(sums[0].raw, vmovn_s32(load_levels(pixel).raw), vld1_s16(weights));
 }
 
+#endif
+
+#ifdef PENLIGHT_WIDE_LEVELS
+using RowLevel = int16_t;
+#else
+using RowLevel = Level;
 #endif
 
 #if !defined(PENLIGHT_I8MM)

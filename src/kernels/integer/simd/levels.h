@@ -31,9 +31,8 @@ class Rounder {
   explicit Rounder(const Rounding& rounding)
       : lowest_(splat(static_cast<float>(rounding.lowest - rounding.zero))),
         highest_(splat(static_cast<float>(rounding.highest - rounding.zero))),
-        zero_(hn::Set(kIntegers, rounding.zero)) {}
+        zero_(hn::Set(kIntegers, rounding.zero - kShiftBits)) {}
 
-  /// The level is the low byte of each lane.
   HWY_INLINE Sums operator()(Vector x) const {
     // Floats near 1.5 * 2^23 are whole numbers, so this sum rounds, and ends in the integer's bits.
     const Vector rounded = hn::Add(hn::Min(at_least_lowest(x), highest_), splat(0x1.8p23F));
@@ -41,6 +40,9 @@ class Rounder {
   }
 
  private:
+  /// Those of 1.5 * 2^23.
+  static constexpr int32_t kShiftBits = 0x4B400000;
+
   HWY_INLINE Vector at_least_lowest(Vector x) const {
 #if HWY_ARCH_X86
     return hn::Max(x, lowest_);  // the second operand, if either is NaN
@@ -70,6 +72,16 @@ HWY_INLINE void store_levels(const Sums (&x)[kVectors], Level* to, ptrdiff_t cou
               vmovn_s16(vcombine_s16(vmovn_s32(x[v].raw), vmovn_s32(x[v + 1].raw))));
     }
     return;
+  }
+#elif HWY_TARGET == HWY_AVX2
+  if constexpr (kVectors == 2) {
+    if (count == kVectors * kLanes) {
+      // Packing works within 128 bits, and the shuffle undoes the order that it leaves.
+      const __m256i halves = _mm256_packs_epi32(x[0].raw, x[1].raw);
+      const __m128i bytes =
+          _mm_packus_epi16(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+      return _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm_shuffle_epi32(bytes, 0xD8));
+    }
   }
 #endif
   constexpr ptrdiff_t kLast = (kVectors - 1) * kLanes;

@@ -27,8 +27,8 @@ HWY_NOINLINE void sum_tiles(const IntegerProduct& product, ptrdiff_t first, ptrd
     Sums sums[kRows][kVectors];
     start_sums(sums, starts);
     swap_blocks(sums);
-    const Level* levels = product.rows + (first + done) * stride;
-    const Level* const end = levels + product.depth;
+    const RowLevel* levels = static_cast<const RowLevel*>(product.rows) + (first + done) * stride;
+    const RowLevel* const end = levels + product.depth;
     const auto* weights = reinterpret_cast<const int8_t*>(starts + kWidth);
     do {
       add_products(sums, levels, stride, weights);
@@ -60,6 +60,17 @@ void multiply_panel(const IntegerProduct& product) {
   }
 }
 
+#ifdef PENLIGHT_WIDE_LEVELS
+void widen(const Level* from, int16_t* to, ptrdiff_t count) {
+  constexpr ptrdiff_t kStep = ptrdiff_t{2} * kLanes;
+  ptrdiff_t i = 0;
+  for (; i + kStep <= count; i += kStep) hn::StoreU(load_halves(from + i), kHalves, to + i);
+  for (; i < count; ++i) to[i] = from[i];
+}
+#else
+constexpr auto widen = nullptr;
+#endif
+
 template <int kPixels, int kVectors>
 HWY_INLINE void depthwise_tile(const DepthwiseRun& run, const Rounder& rounder, ptrdiff_t pixel,
                                ptrdiff_t channel) {
@@ -67,13 +78,29 @@ HWY_INLINE void depthwise_tile(const DepthwiseRun& run, const Rounder& rounder, 
   start_sums(sums, run.starts + channel);
   const int16_t* weights = run.weights + channel;
   const IntegerTap* tap = run.taps;
+  const IntegerTap* const end = tap + run.tap_count;
+#ifdef PENLIGHT_WIDE_LEVELS
+  if constexpr (kVectors == 2) {
+    PENLIGHT_UNROLLED for (int i = 0; i < kPixels; ++i) swap_middle(sums[i]);
+    for (; end - tap > 2; tap += 2, weights += 2 * run.channels) {
+      const auto first = hn::LoadU(kHalves, weights);
+      const auto second = hn::LoadU(kHalves, weights + run.channels);
+      PENLIGHT_UNROLLED for (int i = 0; i < kPixels; ++i) {
+        add_two_taps(sums[i], load_halves(tap[0].pixel + (pixel + i) * tap[0].step + channel),
+                     load_halves(tap[1].pixel + (pixel + i) * tap[1].step + channel), first,
+                     second);
+      }
+    }
+    PENLIGHT_UNROLLED for (int i = 0; i < kPixels; ++i) swap_middle(sums[i]);
+  }
+#endif
   do {
     const Level* const first = tap->pixel + pixel * tap->step + channel;
     PENLIGHT_UNROLLED for (int i = 0; i < kPixels; ++i) {
       add_channels(sums[i], first + i * tap->step, weights);
     }
     weights += run.channels;
-  } while (++tap != run.taps + run.tap_count);
+  } while (++tap != end);
   finish_tile(run.to, rounder, sums, pixel, channel);
 }
 
@@ -177,6 +204,7 @@ constinit const IntegerSet integer_set = {.name = PENLIGHT_NAME_OF(PENLIGHT_KERN
                                           .columns = kTileVectors * kLanes,
                                           .interleave = kInterleave,
                                           .depth_step = kDepthStep,
+                                          .widen = widen,
                                           .multiply = multiply_panel<kTileVectors>,
                                           .depthwise = depthwise,
                                           .add = add,
