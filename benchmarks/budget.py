@@ -1,7 +1,10 @@
 """Times LoRA steps over int4 weights within memory budgets, and plots the times."""
 
 import argparse
+import json
+import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -29,6 +32,17 @@ def export(name: str, folder: Path) -> None:
     model, batch = BUILDERS[name]()
     penlight.export(model, batch, folder / "model.pt2", quantize="int4", check=False)
     save_file({f"input.{i}": x for i, x in enumerate(batch)}, folder / "batch.safetensors")
+
+
+def in_pytorch(name: str, folder: Path) -> dict[str, float]:
+    """The eager float32 step, in a process of its own which is then all that its memory counts."""
+    script = Path(__file__).with_name("measure.py")
+    command = [sys.executable, script, name, "eager", os.cpu_count(), 1, folder]
+    return dict(json.loads(subprocess.check_output([str(word) for word in command])))
+
+
+def show(name: str, step: dict[str, float]) -> None:
+    print(f"{name}: {step['step_ms']:.0f} ms, {step['peak_rss_mib']:.0f} MiB resident")
 
 
 def plot(name: str, times: dict[int, float], path: Path) -> None:
@@ -64,7 +78,9 @@ def main() -> None:
                 print(error.stderr, end="")
                 continue
             times[budget] = step["step_ms"]
-            print(f"{budget} MB: {step['step_ms']:.0f} ms, {step['peak_rss_mib']:.0f} MiB resident")
+            show(f"{budget} MB", step)
+        if options.workload == "lora_135m":  # measure.py has no other
+            show("PyTorch in float32", in_pytorch(options.workload, folder))
     if options.plot:
         plot(options.workload, times, options.plot)
 
