@@ -24,7 +24,8 @@ std::string_view slice(std::string_view bytes, uint64_t offset, uint64_t size) {
   return bytes.substr(offset, size);
 }
 
-Bytes inflated(std::string_view input, int window, uint64_t most_bytes) {
+/// `checksum`, if given, is taken on the way, so that the result is not paged in beside the input.
+Bytes inflated(std::string_view input, int window, uint64_t most_bytes, uLong* checksum = nullptr) {
   z_stream stream = {};
   if (inflateInit2(&stream, window) != Z_OK) throw std::bad_alloc();
   const std::unique_ptr<z_stream, int (*)(z_stream*)> cleanup(&stream, inflateEnd);
@@ -38,12 +39,14 @@ Bytes inflated(std::string_view input, int window, uint64_t most_bytes) {
     stream.avail_out = kChunk;
     const int status = inflate(&stream, Z_NO_FLUSH);
     input.remove_prefix(offered - stream.avail_in);
-    total += kChunk - stream.avail_out;
+    const size_t produced = kChunk - stream.avail_out;
+    total += produced;
     if (status == Z_BUF_ERROR) fail("the compressed data is cut short");
     if ((status != Z_OK && status != Z_STREAM_END) || total > most_bytes) {
       fail("the compressed data is damaged");
     }
-    spool.write(chunk.data(), kChunk - stream.avail_out);
+    spool.write(chunk.data(), produced);
+    if (checksum != nullptr) *checksum = crc32_z(*checksum, chunk.data(), produced);
     if (status != Z_STREAM_END) continue;
     // Gzip files may be joined end to end.
     if (window != kGzipWindow || !input.starts_with(kGzipMagic)) return spool.finish();
@@ -107,15 +110,15 @@ Bytes extract(const Bytes& archive, const Member& member) {
   const uint64_t start =
       member.header_offset + header.size() + integer_at(header, 26, 2) + integer_at(header, 28, 2);
   Bytes bytes{slice(archive.view, start, member.stored_size), archive.owner};
+  uLong checksum = 0;
   if (member.method == Z_DEFLATED) {
-    bytes = inflated(bytes.view, kRawWindow, member.size);
-  } else if (member.method != 0) {
+    bytes = inflated(bytes.view, kRawWindow, member.size, &checksum);
+  } else if (member.method == 0) {
+    checksum = crc32_z(0, reinterpret_cast<const Bytef*>(bytes.view.data()), bytes.view.size());
+  } else {
     fail("'", member.name, "' uses zip method ", member.method, "; only deflate can be read");
   }
-  const auto* data = reinterpret_cast<const Bytef*>(bytes.view.data());
-  if (crc32_z(0, data, bytes.view.size()) != member.checksum) {
-    fail("'", member.name, "' is damaged: its checksum is wrong");
-  }
+  if (checksum != member.checksum) fail("'", member.name, "' is damaged: its checksum is wrong");
   return bytes;
 }
 

@@ -85,6 +85,15 @@ def test_arrays_that_do_not_fit_are_named(arrays, message):
     assert message in error(1, "eval", classifier().path, data="bad.npz")
 
 
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_with_a_wrong_checksum_is_refused(save):
+    save("bad.npz", x=X, y=Y)
+    content = bytearray(Path("bad.npz").read_bytes())
+    content[content.index(b"PK\1\2") + 16] ^= 1
+    Path("bad.npz").write_bytes(content)
+    assert "'x.npy' is damaged" in error(1, "eval", classifier().path, data="bad.npz")
+
+
 FEATURES = [[0.5, -1.25, 2, 1200.5], [1.5, 0, -3, 0.125], [-2, 4, 0.75, 1]]
 CLEAN = "a,b,c,d,label\n0.5,-1.25,2,1200.5,2\n1.5,0,-3,0.125,0\n-2,4,0.75,1,1\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
