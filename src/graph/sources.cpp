@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "core/convert.h"
+#include "graph/limits.h"
 #include "graph/views.h"
 
 namespace penlight::graph {
@@ -22,6 +23,7 @@ Value make_scalar(Graph& graph, const void* number, DType number_type, DType dty
 }
 
 core::Tensor counting_table(int64_t count) {
+  check_table_size(count);
   const auto table = core::Tensor::uninitialized(DType::int64, {count});
   const std::span<int64_t> elements = table.elements<int64_t>();
   std::iota(elements.begin(), elements.end(), int64_t{0});

@@ -8,6 +8,7 @@
 #include "aten/nn/tables.h"
 #include "aten/nn/windows.h"
 #include "aten/operands.h"
+#include "graph/limits.h"
 
 namespace penlight::aten::nn {
 namespace {
@@ -170,6 +171,8 @@ Value average_pool_backward(Value dy, Value x, const Ints& size, const Ints& str
 /// Output o averages the inputs from floor(o * input / output) to ceil((o + 1) * input / output).
 Stencils adaptive_windows(int64_t input, int64_t output) {
   expect(input > 0, "the input has an empty spatial axis");
+  graph::check_unrolled_size(output);
+  graph::check_table_size(input + 2 * output);
   Stencils windows;
   for (int64_t o = 0; o < output; ++o) {
     const int64_t first = o * input / output;

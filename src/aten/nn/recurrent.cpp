@@ -3,6 +3,7 @@
 
 #include "aten/nn/formulas.h"
 #include "aten/nn/tables.h"
+#include "graph/limits.h"
 
 namespace penlight::aten::nn {
 namespace {
@@ -62,6 +63,7 @@ Value run_layer(Cell cell, Layer layer, Value x, bool backwards, Values& state) 
   const int64_t batch = x.size(1);
   const Value from_input =
       linear(reshape(x, {length * batch, x.size(2)}), layer.input_weight, layer.input_bias);
+  graph::check_unrolled_size(length);
   Values outputs(length);
   for (int64_t step = 0; step < length; ++step) {
     const int64_t time = backwards ? length - 1 - step : step;

@@ -7,6 +7,7 @@
 #include "aten/nn/resampling.h"
 #include "aten/nn/tables.h"
 #include "aten/nn/windows.h"
+#include "graph/limits.h"
 
 namespace penlight::aten::nn {
 namespace {
@@ -75,6 +76,11 @@ Value resize_axis(Value x, int64_t axis, Filter filter, const Scaling& scaling) 
   expect(scaling.input > 0, "the input has an empty spatial axis");
   const bool ignores_step = filter == Filter::linear || filter >= Filter::smooth_linear;
   if (scaling.input == scaling.output && (ignores_step || scaling.step == 1)) return x;
+  graph::check_unrolled_size(scaling.output);
+  if (filter >= Filter::smooth_linear) {
+    graph::check_table_size(scaling.output *
+                            std::min(4 * floored(scaling.step + 1), scaling.input));
+  }
   Stencils stencils;
   for (int64_t o = 0; o < scaling.output; ++o) {
     stencils.push_back(stencil_at(filter, scaling, static_cast<float>(o)));

@@ -6,6 +6,7 @@
 #include "aten/formulas.h"
 #include "aten/operands.h"
 #include "aten/tensor/tables.h"
+#include "graph/limits.h"
 
 namespace penlight::aten {
 namespace {
@@ -56,6 +57,7 @@ Value zero(Value x) { return full_like(x, 0); }
 /// element(i) for each i below `count`, computed in double precision as PyTorch does.
 template <class Element>
 Value tabulated(Graph& graph, int64_t count, DType dtype, Element element) {
+  graph::check_table_size(count);
   const auto table = core::Tensor::uninitialized(DType::float64, {count});
   double position = 0;
   for (double& entry : table.elements<double>()) entry = element(position++);

@@ -6,6 +6,7 @@
 #include "aten/operands.h"
 #include "aten/recipe.h"
 #include "aten/tensor/tables.h"
+#include "graph/limits.h"
 
 namespace penlight::aten {
 namespace {
@@ -100,8 +101,10 @@ Value fill_diagonal(Value x, Value value, bool wrap) {
 template <bool kLower>
 Value triangle_indices(Context& context, int64_t rows, int64_t columns, int64_t offset,
                        OptionalType dtype) {
+  const int64_t count = element_count(Shape{rows, columns});
+  graph::check_table_size(count);
   Ints pairs;
-  for (int64_t i = 0, count = element_count(Shape{rows, columns}); i < count; ++i) {
+  for (int64_t i = 0; i < count; ++i) {
     const int64_t number = i % columns - i / columns;
     if (kLower ? number <= offset : number >= offset)
       pairs.insert(pairs.end(), {i / columns, i % columns});

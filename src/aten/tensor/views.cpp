@@ -6,6 +6,7 @@
 #include "aten/operands.h"
 #include "aten/recipe.h"
 #include "aten/tensor/tables.h"
+#include "graph/limits.h"
 
 namespace penlight::aten {
 namespace {
@@ -105,6 +106,7 @@ Value select_by(Context& context, Value x, int64_t axis, Value index) {
 }
 
 Values unbind(Value x, int64_t axis) {
+  graph::check_unrolled_size(x.size(axis));
   Values parts;
   for (int64_t i = 0; i < x.size(axis); ++i) parts.push_back(slice_at(x, axis, i));
   return parts;
@@ -125,14 +127,15 @@ Values split(Value x, int64_t size, int64_t axis) {
   const int64_t total = x.size(axis);
   if (total <= size) return {x};
   expect(size > 0, "the size of a part must be positive, not ", size);
+  graph::check_unrolled_size(total / size);
   Ints sizes(total / size, size);
   if (total % size != 0) sizes.push_back(total % size);
   return split_with_sizes(x, sizes, axis);
 }
 
 void expect_part_count(int64_t count) {
-  constexpr int64_t kMostParts = 1 << 20;
-  expect(count > 0 && count <= kMostParts, "a tensor cannot be split into ", count, " parts");
+  expect(count > 0, "a tensor cannot be split into ", count, " parts");
+  graph::check_unrolled_size(count);
 }
 
 Values chunk(Value x, int64_t count, int64_t axis) {

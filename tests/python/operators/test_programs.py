@@ -150,6 +150,30 @@ def test_an_index_out_of_range_is_named_and_the_next_call_works(load):
     assert module.forward(x, np.int64([-3]))[0] == [5]
 
 
+HUGE = 2**29
+
+
+@rows(
+    {
+        "range": lambda x: torch.arange(HUGE),
+        "one-hot": lambda x: nn.functional.one_hot(x.long(), HUGE),
+        "triangle": lambda x: torch.tril_indices(2**15, 2**15),
+        "resize": lambda x: nn.functional.interpolate(x[0], HUGE),
+        "shrink": lambda x: nn.functional.interpolate(
+            x[..., :1].expand(1, 1, 1, HUGE), (1, 2), mode="bilinear", antialias=True
+        ),
+        "pool up": lambda x: nn.functional.adaptive_avg_pool2d(x, (1, HUGE)),
+        "pool down": lambda x: nn.functional.adaptive_avg_pool2d(
+            x.expand(HUGE, 1, 1, 3).permute(1, 2, 3, 0), 3
+        ),
+    }
+)
+def test_a_small_file_cannot_make_tracing_fill_the_memory(row, load):
+    x = torch.zeros(1, 1, 1, 3)
+    with pytest.raises(penlight.UnsupportedError, match="past the limit"):
+        load(row, x).forward(x.numpy())
+
+
 def test_every_missing_operator_is_named_at_load(load):
     with pytest.raises(penlight.UnsupportedError, match=r"aten\.lgamma.*nonzero.*depends on data"):
         load(lambda x: (x.lgamma(), x.nonzero()), torch.ones(3))
