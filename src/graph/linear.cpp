@@ -9,9 +9,17 @@ namespace {
 /// Keeps every position that a window reaches far from overflow.
 constexpr int64_t kMaxWindowField = int64_t{1} << 20;
 
+/// Kernels go along each side as they are bound, before a memory budget can refuse the image.
+void check_extent(Extent extent) {
+  constexpr int64_t kLongestSide = int64_t{1} << 24;
+  require(extent[0] <= kLongestSide && extent[1] <= kLongestSide, ErrorCode::unsupported,
+          "an image of ", extent[0], " by ", extent[1], " is past the limit of ", kLongestSide);
+}
+
 void check_image(Value image, const char* role) {
   expect_type(image, DType::float32, role);
   expect(image.rank() == 4, role, " must have 4 dimensions, not shape ", image.shape());
+  check_extent({image.size(1), image.size(2)});
 }
 
 void check_window(const Window& window) {
@@ -40,6 +48,7 @@ void check_filter(Value filter, const Sliding& sliding) {
 }
 
 Type image_type(Value like, Extent extent, int64_t channels) {
+  check_extent(extent);
   return {DType::float32, {like.size(0), extent[0], extent[1], channels}};
 }
 

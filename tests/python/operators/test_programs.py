@@ -162,6 +162,9 @@ HUGE = 2**29
         "shrink": lambda x: nn.functional.interpolate(
             x[..., :1].expand(1, 1, 1, HUGE), (1, 2), mode="bilinear", antialias=True
         ),
+        "convolution": lambda x: nn.functional.conv_transpose2d(
+            x.expand(1, 1, 1000, 3), x, stride=(2**19, 1)
+        ),
         "pool up": lambda x: nn.functional.adaptive_avg_pool2d(x, (1, HUGE)),
         "pool down": lambda x: nn.functional.adaptive_avg_pool2d(
             x.expand(HUGE, 1, 1, 3).permute(1, 2, 3, 0), 3
