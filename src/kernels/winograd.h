@@ -5,9 +5,9 @@
 // with g a filter, d the input under the tile, and * taken element by element. Summed over
 // channels, each element of that product is a matrix product of tiles by channels.
 //
-// A tile of 2x2 outputs takes 16 multiplications in place of 36. It is as exact as the direct sum,
-// and each output depends on its own window alone. A tile of 4x4 takes 36 in place of 144, but
-// rounds several times worse. Only the two gradients use that: the backward pass is linear,
+// A tile of 2x2 outputs takes 16 multiplications in place of 36. It rounds about as the direct sum
+// does, and each output depends on its own window alone. A tile of 4x4 takes 36 in place of 144,
+// but rounds several times worse. Only the two gradients use that: the backward pass is linear,
 // whereas an error in the forward pass can tip a ReLU or a maximum.
 #pragma once
 

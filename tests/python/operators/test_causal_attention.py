@@ -22,6 +22,16 @@ class Attend(nn.Module):
         return scaled_dot_product_attention(query, key, value, mask, **self.options)
 
 
+def tangled(i, j, padding):
+    """A small graph, but a vast tree."""
+    for _ in range(40):
+        i, j = i + i, j + j
+    mask = j <= i
+    for _ in range(40):
+        mask = mask & mask
+    return mask
+
+
 CAUSAL = {
     "by its flag": Attend(lambda i, j, padding: None, is_causal=True),
     "by positions": Attend(lambda i, j, padding: j <= i),
@@ -36,6 +46,7 @@ OTHERS = {
     "backwards": Attend(lambda i, j, padding: j >= i),
     "or padding": Attend(lambda i, j, padding: padding | (j <= i)),
     "twice as fast": Attend(lambda i, j, padding: j <= i + i),
+    "tangled": Attend(tangled),
     "negated": Attend(lambda i, j, padding: ~(j <= i)),
     "added": Attend(lambda i, j, padding: (j <= i).float()),
 }
