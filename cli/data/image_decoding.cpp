@@ -10,7 +10,11 @@
 #define STBI_ONLY_JPEG
 #define STBI_ONLY_PNG
 #define STBI_ONLY_PNM
+#include <cstring>
+// stb copies an empty PNG chunk to a null pointer, which memcpy does not allow.
+#define memcpy(to, from, size) ((size) == 0 ? nullptr : memcpy(to, from, size))
 #include <stb_image.h>
+#undef memcpy
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 """Writes this folder's files: one small data set of each kind, for the fuzzer to start from.
 
 Each has samples of two features and a label of 0 or 1, as api/xor.pt2 takes them, or is an image.
+empty_chunk.png is not written here: the fuzzer found it.
 """
 
 import gzip
