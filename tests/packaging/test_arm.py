@@ -117,7 +117,9 @@ def test_java_trains_on_an_aarch64_jvm():
 
 
 def test_it_trains_on_armv7(convolutional_model, tmp_path):
-    qemu = ["qemu-arm", "-L", ROOT / ".dev/sysroot-armhf", "-cpu", "cortex-a7"]
+    sysroot = ROOT / ".dev/sysroot-armhf"
+    libraries = f"LD_LIBRARY_PATH={sysroot}/lib/arm-linux-gnueabihf"  # see cmake/linux-arm.cmake
+    qemu = ["qemu-arm", "-L", sysroot, "-E", libraries, "-cpu", "cortex-a7"]
     example = ROOT / "build/linux-armv7" / EXAMPLE
     assert_example_learns(*qemu, example, model=convolutional_model, folder=tmp_path)
 
