@@ -17,6 +17,7 @@ from pathlib import Path
 
 import psutil
 import torch
+from nvflare.apis.fl_exception import FLCommunicationError
 from nvflare.edge.tools.edge_fed_buff_recipe import DeviceManagerConfig, ModelManagerConfig
 from nvflare.edge.tools.et_fed_buff_recipe import ETFedBuffRecipe
 from nvflare.edge.web import routing_proxy
@@ -114,9 +115,17 @@ def export_job(folder, weights):
     return folder / "xor"
 
 
+def log_in(kits):
+    """A server that is still starting takes the connection, but does not answer in time."""
+    for _ in range(10):
+        with contextlib.suppress(FLCommunicationError):
+            return new_secure_session(ADMIN, str(kits / ADMIN), timeout=300)
+    raise TimeoutError("FLARE's server did not answer")
+
+
 def connect(kits):
     """Waits until the site has joined the server."""
-    session = new_secure_session(ADMIN, str(kits / ADMIN), timeout=300)
+    session = log_in(kits)
     while not session.get_system_info().client_info:
         time.sleep(1)
     return session
