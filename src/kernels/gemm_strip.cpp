@@ -1,12 +1,9 @@
 #include "kernels/gemm_strip.h"
 
-#include "core/shape.h"
-
 namespace penlight::kernels {
 namespace {
 
-/// An odd number of cache lines, so that the quads fall into different sets.
-int64_t quad_step(int64_t terms) { return round_up(4 * terms, 32) + 16; }
+int64_t quad_step(int64_t terms) { return staggered(4 * terms); }
 
 void run_alike(void (*run)(const Tiles&), int height, int count, Tiles& tiles,
                Lookahead& lookahead) {

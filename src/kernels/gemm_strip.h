@@ -1,6 +1,7 @@
 // A strip of a product's rows: where they start, their packing, and the tiles that cover them.
 #pragma once
 
+#include "core/shape.h"
 #include "kernels/gemm_block.h"
 
 namespace penlight::kernels {
@@ -38,6 +39,10 @@ class RowCursor {
   std::array<Gemm::RowAxis, 3> axes_;
   std::array<int64_t, 3> position_ = {};
 };
+
+/// Room for so many floats: an odd number of cache lines, so that runs which lie this far apart
+/// fall into different sets.
+constexpr int64_t staggered(int64_t floats) { return round_up(floats, 32) + 16; }
 
 /// The floats that `with_packed_rows` needs.
 int64_t packed_strip_size(int64_t rows, int64_t terms);

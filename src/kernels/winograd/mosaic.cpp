@@ -1,9 +1,11 @@
 #include "kernels/winograd/mosaic.h"
 
+#include "kernels/gemm_strip.h"
+
 namespace penlight::kernels::winograd {
 
 Planes::Planes(int64_t points, int64_t rows, int64_t columns)
-    : columns(columns), step(round_up(rows * columns, 32) + 16), size(points * step) {}
+    : columns(columns), step(staggered(rows * columns)), size(points * step) {}
 
 Mosaic::Mosaic(const ConvolutionProblem& problem, int64_t side)
     : input_(problem.input),

@@ -11,7 +11,7 @@ struct Planes {
   Planes(int64_t points, int64_t rows, int64_t columns);
 
   int64_t columns;
-  /// An odd number of cache lines, so that the points of one tile fall into different sets.
+  /// From one point to the next.
   int64_t step;
   int64_t size;
 };
