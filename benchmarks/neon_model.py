@@ -21,7 +21,13 @@ LOOPS = {
     "product, 6 rows by 16": (r"Width<4>::Tile<6>::run", "fmla"),
     "product, 8 rows by 12": (r"Width<3>::Tile<8>::run", "fmla"),
     "product, 8 rows by 8": (r"Width<2>::Tile<8>::run", "fmla"),
+    "depthwise 3x3, forward": (r"Window<3, 3, 1>::forward", "fmla"),
+    "depthwise 3x3, input gradient": (r"Window<3, 3, 1>::input_gradient", "fmla"),
+    "depthwise 3x3, filter gradient": (r"Window<3, 3, 1>::filter_gradient", "fmla"),
+    "depthwise 5x5, forward": (r"Window<3, 5, 1>::forward", "fmla"),
     "depthwise, any window": (r"DepthwiseTile<9>::run", "fmla"),
+    "filter gradient, vectors of images": (r"neon::.*dot_vectors", "fmla"),
+    "batch norm's gradient": (r"run_rows<.*NormFormula\)3, .*Gate\)2>", "fmla"),
     "elementwise multiply-add": (r"map<&.*::multiply_add\(.*\), 0u, 4,", "fmla"),
     "int8 forward, dotprod": (r"dotprod::.*multiply_tiles<.*\)[01]>", "sdot"),
     "int8 backward, dotprod": (r"dotprod::.*multiply_tiles<.*\)2>", "sdot"),
@@ -56,7 +62,8 @@ def functions(library: str) -> dict[str, list[Instruction]]:
 
 
 def count(loop: list[str], mnemonic: str) -> int:
-    return sum(text.startswith(mnemonic) for text in loop)
+    """A sum's first term is a plain multiplication, which counts with the others."""
+    return sum(text.startswith((mnemonic, mnemonic.replace("fmla", "fmul"))) for text in loop)
 
 
 def stack_accesses(loop: list[str]) -> int:

@@ -54,8 +54,8 @@ class Catalogue {
         .output = {c.images, side, side, c.out},
         .window = {{c.size, c.size}, {c.stride, c.stride}, {c.padding, c.padding}},
         .groups = c.groups};
-    const auto bound = [&](auto make) {
-      return [problem, make](int threads) { return make(problem, threads); };
+    const auto bound = [&](kernels::Pass pass) {
+      return [problem, pass](int threads) { return make_convolution(problem, pass, threads); };
     };
     const int64_t x = element_count(problem.input);
     const int64_t w = c.size * c.size * c.in / c.groups * c.out;
@@ -66,9 +66,9 @@ class Catalogue {
                    c.stride, c.groups > 1 ? " depthwise" : ""),
               count,
               2.0 * static_cast<double>(w * c.images * side * side),
-              {{{bound(make_convolution), {x, w, y}},
-                {bound(make_convolution_input_gradient), {y, w, x}},
-                {bound(make_convolution_filter_gradient), {x, y, w}}}}});
+              {{{bound(kernels::Pass::forward), {x, w, y}},
+                {bound(kernels::Pass::input_gradient), {y, w, x}},
+                {bound(kernels::Pass::filter_gradient), {x, y, w}}}}});
   }
 
  private:

@@ -144,6 +144,7 @@ constexpr KeyedTable<PrimitiveRule> kPrimitiveRules = {
     {Primitive::decode, nullptr},
     {Primitive::pack, nullptr},
     {Primitive::encoded, nullptr},
+    {Primitive::moments, nullptr},
     {Primitive::max_pool_gradient, nullptr},
     {Primitive::attention_gradient, nullptr},
     {Primitive::cached_attention, nullptr},

@@ -82,7 +82,8 @@ Value convolution_input_gradient(Value dy, Value filter, const Sliding& sliding,
 }
 
 Value convolution_filter_gradient(Value image, Value dy, const Sliding& sliding) {
-  const auto& [window, groups] = sliding;
+  const Window& window = sliding.window;
+  const int64_t groups = sliding.groups;
   Values taps;
   for (int64_t tap = 0; tap < tap_count(window); ++tap) {
     const Value x = by_group(read_tap(image, window, tap, {dy.size(1), dy.size(2)}), groups);

@@ -59,6 +59,8 @@ struct AlongAxis {
 struct Sliding {
   Window window;
   int64_t groups = 1;
+  /// Once laid out, a convolution's images may be [height, width, channels, batch].
+  bool batch_last = false;
   bool operator==(const Sliding&) const = default;
 };
 

@@ -42,7 +42,7 @@ class Hasher {
     for (const auto& pair : {window.size, window.stride, window.padding, window.dilation}) {
       add(pair[0], pair[1]);
     }
-    add(sliding.groups);
+    add(sliding.groups, sliding.batch_last);
   }
 
   void operator()(const Rescaling& rescaling) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "core/selection.h"
 #include "graph/checks.h"
 #include "graph/elementwise.h"
 #include "graph/sources.h"
@@ -13,6 +14,22 @@ namespace {
 Value along_axis(Primitive primitive, Value x, int64_t axis) {
   expect_real(x, "the input");
   return x.graph().add(primitive, {x}, AlongAxis{wrap_axis(axis, x.rank())}, {x.type()});
+}
+
+/// Whether x is a convolution's result, with or without its bias, whose channels lie side by side.
+bool is_convolved(Value x) {
+  while (x.is(Primitive::permute) || x.is(Primitive::reshape) || x.is(Function::add)) {
+    x = x.operand(0);
+  }
+  return x.is(Primitive::convolution);
+}
+
+/// A batch norm's, from a primitive that the convolution's kernel can take over.
+Normalized channel_statistics(Value x) {
+  Shape shape(x.shape().size(), 1);
+  shape[1] = x.size(1);
+  const Node& both = moments(move_axis(x, 1, -1)).node();
+  return {.mean = reshape(both.result(0), shape), .variance = reshape(both.result(1), shape)};
 }
 
 /// Fills in the mean and the variance, from the distances d to a guess: the mean is guess + E[d]
@@ -41,6 +58,12 @@ Value affine_operand(Value given, double absent, Value x) {
 
 }  // namespace
 
+Value moments(Value x) {
+  expect_type(x, DType::float32, "the input");
+  const Type channels = {DType::float32, {x.size(-1)}};
+  return x.graph().add(Primitive::moments, {x}, {}, {channels, channels});
+}
+
 Value softmax(Value x, int64_t axis) { return along_axis(Primitive::softmax, x, axis); }
 Value log_softmax(Value x, int64_t axis) { return along_axis(Primitive::log_softmax, x, axis); }
 
@@ -51,7 +74,12 @@ Value safe_softmax(Value x, int64_t axis) {
 
 Normalized normalize(Value x, const Axes& axes, Value weight, Value bias, double epsilon) {
   expect_real(x, "the input");
-  Normalized result = statistics(stop_gradient(x), axes);
+  constexpr bool kHasMoments = is_selected("kernel.convolution");
+  const bool is_by_channel = kHasMoments && x.dtype() == DType::float32 && x.size() > 0 &&
+                             std::ssize(axes) + 1 == x.rank() && x.rank() > 2 && axes[0] == 0 &&
+                             axes[1] == 2 && is_convolved(x);
+  Normalized result =
+      is_by_channel ? channel_statistics(stop_gradient(x)) : statistics(stop_gradient(x), axes);
   // The gradient rule accounts for how the second and third operands depend on the first.
   result.output = x.graph().add(Primitive::normalize,
                                 {x, result.mean, rsqrt(result.variance + epsilon),

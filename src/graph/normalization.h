@@ -11,6 +11,10 @@ Value log_softmax(Value x, int64_t axis);
 /// A row that is all minus infinity gives zeros, where softmax gives NaN.
 Value safe_softmax(Value x, int64_t axis);
 
+/// The means of a float32 tensor over all axes but the last. A second result is the biased
+/// variances. No gradient passes.
+Value moments(Value x);
+
 struct Normalized {
   Value output;
   /// The statistics keep their axes, with size 1, and pass no gradient. The variance is biased.

@@ -76,14 +76,20 @@ Value encoded(const Node& n, X x) {
 
 Value matmul(const Node& /*n*/, X x) { return graph::matmul(x[0], x[1]); }
 Value convolution(const Node& n, X x) {
-  return graph::convolution(x[0], x[1], n.get<Sliding>(), extent_of(n));
+  const auto& sliding = n.get<Sliding>();
+  const auto image = [&](Value y) { return sliding.batch_last ? move_axis(y, 3, 0) : y; };
+  if (n.primitive == Primitive::convolution_filter_gradient) {
+    return convolution_filter_gradient(image(x[0]), image(x[1]), sliding);
+  }
+  const Extent extent =
+      sliding.batch_last ? Extent{shape_of(n).at(0), shape_of(n).at(1)} : extent_of(n);
+  const Value y = n.primitive == Primitive::convolution
+                      ? graph::convolution(image(x[0]), x[1], sliding, extent)
+                      : convolution_input_gradient(image(x[0]), x[1], sliding, extent);
+  return sliding.batch_last ? move_axis(y, 0, 3) : y;
 }
-Value input_gradient(const Node& n, X x) {
-  return convolution_input_gradient(x[0], x[1], n.get<Sliding>(), extent_of(n));
-}
-Value filter_gradient(const Node& n, X x) {
-  return convolution_filter_gradient(x[0], x[1], n.get<Sliding>());
-}
+
+Value moments(const Node& /*n*/, X x) { return graph::moments(x[0]); }
 
 Value max_pool(const Node& n, X x) {
   return graph::max_pool(x[0], window_of(n), extent_of(n)).values;
@@ -130,7 +136,8 @@ int64_t matmul_flops(const Node& node) {
 /// Two for each element of the output and each weight that it meets.
 int64_t flops_between(Value image, Value output, const Sliding& sliding) {
   const auto [height, width] = sliding.window.size;
-  return 2 * output.size() * height * width * (image.size(3) / sliding.groups);
+  return 2 * output.size() * height * width *
+         (image.size(sliding.batch_last ? 2 : 3) / sliding.groups);
 }
 
 int64_t convolution_flops(const Node& node) {
@@ -230,9 +237,10 @@ constexpr KeyedTable<Row> kPrimitives = {
     Row(Primitive::convolution, "convolution", Kind::kernel, 2, rule::convolution)
         .costing(convolution_flops),
     Row(Primitive::convolution_input_gradient, "convolution_input_gradient", Kind::kernel, 2,
-        rule::input_gradient).costing(input_gradient_flops),
+        rule::convolution).costing(input_gradient_flops),
     Row(Primitive::convolution_filter_gradient, "convolution_filter_gradient", Kind::kernel, 2,
-        rule::filter_gradient).costing(filter_gradient_flops),
+        rule::convolution).costing(filter_gradient_flops),
+    Row(Primitive::moments, "moments", Kind::kernel, 1, rule::moments),
     Row(Primitive::max_pool, "max_pool", Kind::kernel, 1, rule::max_pool),
     Row(Primitive::max_pool_gradient, "max_pool_gradient", Kind::kernel, 2,
         rule::max_pool_gradient),

@@ -38,6 +38,7 @@ enum class Primitive : uint8_t {
   convolution,
   convolution_input_gradient,
   convolution_filter_gradient,
+  moments,
   max_pool,
   max_pool_gradient,
   sum_pool,

@@ -36,7 +36,8 @@ struct Details {
     using Pair = std::span<const int64_t>;
     const auto& [size, stride, padding, dilation] = sliding.window;
     return text(" window ", Pair(size), " stride ", Pair(stride), " padding ", Pair(padding),
-                " dilation ", Pair(dilation), " groups ", sliding.groups);
+                " dilation ", Pair(dilation), " groups ", sliding.groups,
+                sliding.batch_last ? " batch last" : "");
   }
   std::string operator()(const Rescaling& rescaling) const { return (*this)(rescaling.sliding); }
   std::string operator()(const CachedAttentionForm& form) const {

@@ -8,9 +8,11 @@ using namespace graph;
 
 namespace {
 
+constexpr int64_t kLeastShrinking = 16;
+
 /// The innermost axis and the one before it, if the first is short and those before both are long.
 std::optional<std::pair<int64_t, int64_t>> group_axes(const Shape& shape) {
-  constexpr int64_t kShortAxis = 64;
+  constexpr int64_t kShortAxis = 128;
   constexpr int64_t kFewestPositions = 16;
   Axes axes;
   for (int64_t axis = std::ssize(shape); axis-- > 0 && axes.size() < 2;) {
@@ -25,7 +27,6 @@ std::optional<std::pair<int64_t, int64_t>> group_axes(const Shape& shape) {
 
 /// Whether a value with these sizes has one element for each group, and few beside `whole`.
 bool is_per_group(const Shape& shape, const Shape& whole) {
-  constexpr int64_t kLeastShrinking = 16;
   const auto axes = group_axes(whole);
   return axes && shape[axes->first] == 1 && shape[axes->second] > 1 &&
          element_count(shape) * whole[axes->first] * kLeastShrinking <= element_count(whole);
@@ -41,6 +42,10 @@ Shape with_whole_groups(Shape shape, const Shape& whole) {
 
 View spread_within_groups(const View& operand) {
   const View distinct = operand.without_repeats(operand.rank());
+  if (operand.rank() > 0 && operand.strides.back() > 1 &&
+      operand.distinct_size() * kLeastShrinking <= element_count(operand.shape)) {
+    return copy_of(distinct).broadcast(operand.shape);
+  }
   if (!is_per_group(distinct.shape, operand.shape)) return operand;
   const Shape shape = with_whole_groups(distinct.shape, operand.shape);
   return copy_of(distinct.broadcast(shape)).broadcast(operand.shape);

@@ -7,7 +7,8 @@
 
 namespace penlight::passes {
 
-/// An operand of a map that has one element for each group, copied to have one for each member.
+/// An operand of a map that has one element for each group, copied to have one for each member. A
+/// small one that lies in another order is copied too.
 View spread_within_groups(const View& operand);
 
 /// The operand of a reduction to the shape `result`, reduced along all its axes but the innermost.

@@ -7,6 +7,7 @@
 #include "kernels/selection.h"
 #include "passes/attention_layout.h"
 #include "passes/axis_order.h"
+#include "passes/batch_last.h"
 #include "passes/empty.h"
 #include "passes/encodings.h"
 #include "passes/groups.h"
@@ -27,20 +28,12 @@ Values values_of(const Views& views) {
   return values;
 }
 
-View dense(const View& view) {
-  return is_dense(view.shape, view.strides) ? in_memory(view) : copy_of(view);
-}
-
-View reshaped(const View& view, const Shape& shape) {
-  if (const std::optional<View> result = view.reshaped(shape)) return *result;
-  return reshaped(copy_of(view), shape);
-}
-
 class Layout {
  public:
   /// `packed` has a flag for each value.
-  Layout(Graph& target, std::vector<bool> packed, Precision precision)
+  Layout(Graph& target, bool optimize, std::vector<bool> packed, Precision precision)
       : target_(target),
+        optimizes_(optimize),
         uses_int8_(kernels::kHasInt8Products && precision == Precision::mixed),
         packed_(std::move(packed)),
         views_(packed_.size()) {}
@@ -61,6 +54,12 @@ class Layout {
     if (kHasAttentionKernels && std::holds_alternative<AttentionForm>(node.attribute)) {
       std::ranges::move(lay_out_attention(node, std::move(operands)), &views_[node.id]);
       return;
+    }
+    if (kernels::kHasConvolution && optimizes_) {
+      if (Views results = lay_out_batch_last(node, operands); !results.empty()) {
+        std::ranges::move(results, &views_[node.id]);
+        return;
+      }
     }
     const View result = views_[node.id] = first_result(node, std::move(operands));
     for (size_t index = 1; index < node.results.size(); ++index) {
@@ -227,6 +226,7 @@ class Layout {
   }
 
   Graph& target_;
+  bool optimizes_;
   bool uses_int8_;
   std::vector<bool> packed_;
   Views views_;
@@ -241,7 +241,7 @@ Computation choose_layouts(Computation computation, bool optimize, Graph& target
   if (roots.empty()) return computation;
   const std::vector<const Node*> nodes = ancestors(roots);
   const size_t count = roots[0].graph().value_count();
-  Layout layout(target,
+  Layout layout(target, optimize,
                 optimize ? choose_packed(nodes, count, precision) : std::vector<bool>(count),
                 precision);
   for (const Node* node : nodes) layout.place(*node);

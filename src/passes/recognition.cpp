@@ -4,8 +4,10 @@
 
 #include "graph/attention.h"
 #include "graph/cross_entropy.h"
+#include "kernels/selection.h"
 #include "passes/attention.h"
 #include "passes/cross_entropy.h"
+#include "passes/pooling_first.h"
 
 namespace penlight::passes {
 
@@ -19,6 +21,7 @@ void recognize_primitives(std::initializer_list<Values*> lists, bool optimize,
   }
   if constexpr (kHasAttentionKernels) results = choose_attention(results, optimize);
   if (kHasLinearCrossEntropy && optimize) results = choose_cross_entropy(results, precision);
+  if (kernels::kHasPooling && optimize) results = pool_first(results);
   auto next = results.begin();
   for (Values* list : lists) {
     for (Value& x : *list) x = x ? *next++ : x;

@@ -8,9 +8,9 @@
 
 namespace penlight::passes {
 
-/// Recognises attention, and linear layers with their cross-entropy. Without `optimize`, leaves
-/// only formulas. The lists hold all the results of a trace, of which some may be absent, and are
-/// changed within their graph.
+/// Recognises attention, and linear layers with their cross-entropy, and pools early. Without
+/// `optimize`, leaves only formulas. The lists hold all the results of a trace, of which some may
+/// be absent, and are changed within their graph.
 void recognize_primitives(std::initializer_list<graph::Values*> lists, bool optimize,
                           Precision precision);
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "passes/axis_order.h"
+
 namespace penlight::passes {
 
 using namespace graph;
@@ -13,6 +15,34 @@ View normalized(View view) {
     if (view.shape[axis] == 1) view.strides[axis] = 0;
   }
   return view;
+}
+
+/// An order of the view's axes in which those that the shape merges follow each other. Each such
+/// *run* goes where its longest axis lies in memory, so shuffled channels stay side by side.
+Axes order_for_reshaping(const View& view, const Shape& shape) {
+  std::vector<Axes> runs;
+  View outline = {view.base};
+  int64_t elements = 1;
+  int64_t covered = 1;
+  int64_t longest = 0;
+  auto next = shape.begin();
+  for (int64_t axis = 0; axis < view.rank(); ++axis) {
+    if (elements == covered) {
+      runs.emplace_back();
+      outline.shape.push_back(1);
+      outline.strides.push_back(longest = 0);
+    }
+    runs.back().push_back(axis);
+    outline.shape.back() *= view.shape[axis];
+    if (view.shape[axis] > longest) outline.strides.back() = view.strides[axis];
+    longest = std::max(longest, view.shape[axis]);
+    for (elements *= view.shape[axis]; covered < elements;) covered *= *next++;
+  }
+  Axes order;
+  for (const int64_t run : memory_order({outline})) {
+    order.insert(order.end(), runs[run].begin(), runs[run].end());
+  }
+  return order;
 }
 
 }  // namespace
@@ -78,6 +108,16 @@ View View::without_repeats(int64_t end) const {
 View copy_of(const View& view) {
   return View::of(view.base.graph().add(Primitive::map, {view.value()}, Function::cast,
                                         {{view.base.dtype(), view.shape}}));
+}
+
+View dense(const View& view) {
+  return is_dense(view.shape, view.strides) ? in_memory(view) : copy_of(view);
+}
+
+View reshaped(const View& view, const Shape& shape) {
+  if (const std::optional<View> result = view.reshaped(shape)) return *result;
+  const Axes order = order_for_reshaping(view, shape);
+  return reshaped(copy_of(view.permuted(order)).permuted(inverse_order(order)), shape);
 }
 
 View in_memory(View view) {

@@ -43,6 +43,10 @@ struct View {
 /// The elements in memory of their own, in row-major order.
 View copy_of(const View& view);
 
+/// The view itself if it is dense, and otherwise a copy.
+View dense(const View& view);
+/// Copies if it must, and then keeps as much of the order in memory as the new shape allows.
+View reshaped(const View& view, const Shape& shape);
 /// A scalar has no memory until it is copied.
 View in_memory(View view);
 

@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "kernels/selection.h"
 #include "plan/arena.h"
 #include "plan/bind.h"
 #include "plan/inlining.h"
+#include "plan/norms.h"
 #include "plan/recompute.h"
 #include "plan/schedule.h"
+#include "plan/updates.h"
 
 namespace penlight::plan {
 
@@ -43,6 +46,20 @@ struct Placed {
     return {.space = Address::Space::constant,
             .constant = use.source->get<Constant>().tensor.buffer().data(),
             .offset = offset};
+  }
+
+  void give_addresses(Step& step, const Schedule& schedule, size_t turn) const {
+    const Task& task = schedule.tasks[sequence.turns[turn].task];
+    const BufferId* read = sequence.operands_of(turn).data();
+    const BufferId* written = read + task.reads.size();
+    const auto give = [&](Step& to, const Task& of) {
+      to.operands.reserve(of.reads.size() + of.stores.size());
+      for (const Access& x : of.reads) to.operands.push_back(address(schedule, x, *read++));
+      for (const Store& x : of.stores)
+        to.operands.push_back(address(schedule, x.target, *written++));
+    };
+    if (step.members.empty()) return give(step, task);
+    for (size_t i = 0; i < step.members.size(); ++i) give(step.members[i], task.parts[i]);
   }
 };
 
@@ -117,13 +134,18 @@ std::vector<Step> bind_kernels(Schedule& schedule, const AssemblyOptions& option
 
 Plan assemble(const Computation& computation, const AssemblyOptions& options) {
   Schedule schedule = make_schedule(computation, options.optimize);
+  if (options.optimize) {
+    if constexpr (kernels::kHasConvolution) join_norms(schedule, options.threads);
+    join_updates(schedule, options.threads);
+  }
   const std::vector<Step> steps = bind_kernels(schedule, options);
   std::vector<StepCost> costs;
   size_t own_bytes = 0;
   for (const Step& step : steps) {
-    costs.push_back({step.kernel ? step.kernel->scratch_bytes() : 0, step.flops});
+    costs.push_back({step.scratch_bytes(options.threads), step.flops});
     const size_t table_bytes = step.kernel ? step.kernel->table_bytes() : 0;
     own_bytes += std::max(kStepBytes, kStepBytes / 2 + table_bytes);
+    own_bytes += kStepBytes * step.members.size();
   }
 
   const size_t arena_limit = options.memory_limit - std::min(own_bytes, options.memory_limit);
@@ -139,13 +161,7 @@ Plan assemble(const Computation& computation, const AssemblyOptions& options) {
   for (size_t turn = 0; turn < sequence.turns.size(); ++turn) {
     const Task& task = schedule.tasks[sequence.turns[turn].task];
     Step step = steps[sequence.turns[turn].task];
-    const std::span<const BufferId> buffers = sequence.operands_of(turn);
-    step.operands.reserve(buffers.size());
-    const auto add_operand = [&](const Access& access) {
-      step.operands.push_back(placed.address(schedule, access, buffers[step.operands.size()]));
-    };
-    for (const Access& read : task.reads) add_operand(read);
-    for (const Store& store : task.stores) add_operand(store.target);
+    placed.give_addresses(step, schedule, turn);
     step.scratch_offset = placed.arena.scratch_offsets[turn];
     if (task.role == Task::Role::saves) saving_steps.push_back(plan.steps.size());
     if (task.role == Task::Role::undoes) {

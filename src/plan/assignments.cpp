@@ -13,16 +13,10 @@ using namespace graph;
 
 namespace {
 
-std::optional<size_t> slot_read(const Schedule& schedule, const Access& read) {
-  const Node* source = schedule.buffers[read.buffer].source;
-  if (source == nullptr || source->primitive != Primitive::input) return std::nullopt;
-  return source->get<Slot>().index;
-}
-
 /// A loop may overwrite what it reads, as long as it does so element by element.
 bool clobbers_own_read(const Schedule& schedule, const Task& task, const Access& target) {
   return std::ranges::any_of(task.reads, [&](const Access& read) {
-    return slot_read(schedule, read) == schedule.buffers[target.buffer].slot &&
+    return schedule.slot_read(read) == schedule.buffers[target.buffer].slot &&
            !(read.same_walk(target) && read.dtype == target.dtype);
   });
 }
@@ -50,7 +44,7 @@ void protect_old_values(Schedule& schedule) {
   const size_t task_count = schedule.tasks.size();
   for (size_t index = schedule.first_commit; index < task_count; ++index) {
     for (const Access& read : schedule.tasks[index].reads) {
-      if (const std::optional<size_t> slot = slot_read(schedule, read)) last_reader[*slot] = index;
+      if (const std::optional<size_t> slot = schedule.slot_read(read)) last_reader[*slot] = index;
     }
   }
 

@@ -6,7 +6,6 @@
 #include "graph/recurrence.h"
 #include "kernels/attention/attention.h"
 #include "kernels/cache/cached_attention.h"
-#include "kernels/convolution/convolution.h"
 #include "kernels/indexing/indexing.h"
 #include "kernels/indexing/sequence.h"
 #include "kernels/pooling/pooling.h"
@@ -18,6 +17,7 @@
 #include "passes/attention_layout.h"
 #include "passes/encodings.h"
 #include "passes/view.h"
+#include "plan/bind_convolution.h"
 #include "plan/bind_integer.h"
 #include "plan/inlining.h"
 #include "plan/loop.h"
@@ -40,6 +40,19 @@ void bind_loop(const Task& task, int threads, LoopKernels& loops, Step& step) {
   }
   step.detail = text(problem.shape, " ", problem.inputs.size(), " in, ", problem.outputs.size(),
                      " out, ", problem.instructions.size(), " instructions");
+}
+
+void bind_updates(const Task& task, LoopKernels& loops, Step& step) {
+  int64_t elements = 0;
+  for (const Task& loop : task.parts) {
+    step.members.push_back({.kernel = loops.get(describe_loop(loop), 1)});
+    const auto scratch = static_cast<int64_t>(step.members.back().kernel->scratch_bytes());
+    step.member_scratch_bytes =
+        std::max(step.member_scratch_bytes, static_cast<size_t>(round_up(scratch, kAlignment)));
+    elements += loop.cuts.back();
+  }
+  step.name = "elementwise";
+  step.detail = text("[", elements, "] in ", task.parts.size(), " loops");
 }
 
 /// The stride along an axis of size 1 is free; the kernel wants one of the last two to be 1.
@@ -82,37 +95,6 @@ KernelPointer bind_pack(const Task& task, int threads) {
 KernelPointer bind_decode(const Task& task, int threads) {
   const Node& node = *task.node;
   return make_decode(node.result().size(), node.get<Encoding>(), threads);
-}
-
-ConvolutionProblem convolution_between(const Task& task, Value image, Value output) {
-  const auto& [window, groups] = task.node->get<Sliding>();
-  const Value right = task.node->operands[1];
-  const Encoding encoding = encoding_of(right);
-  return {.input = image.shape(),
-          .output = output.shape(),
-          .window = window,
-          .groups = groups,
-          .epilogue = task.epilogue,
-          .filter_encoding = encoding,
-          .filter_strides = low_bits(encoding) != 0 ? View::of(right).strides : Strides(),
-          .filter_first = first_encoded(right),
-          .precision = task.precision};
-}
-
-KernelPointer bind_convolution(const Task& task, int threads) {
-  const Value y = task.node->result();
-  return make_convolution(convolution_between(task, y.operand(0), y), threads);
-}
-
-KernelPointer bind_input_gradient(const Task& task, int threads) {
-  const Value dx = task.node->result();
-  return make_convolution_input_gradient(convolution_between(task, dx, dx.operand(0)), threads);
-}
-
-KernelPointer bind_filter_gradient(const Task& task, int threads) {
-  const Values& operands = task.node->operands;
-  return make_convolution_filter_gradient(convolution_between(task, operands[0], operands[1]),
-                                          threads);
 }
 
 KernelPointer bind_pooling(const Task& task, int threads) {
@@ -203,9 +185,6 @@ struct Binding {
   KernelPointer (*bind)(const Task& task, int threads) = nullptr;
 };
 
-constexpr bool kHasConvolution = is_selected("kernel.convolution");
-constexpr bool kHasPooling = is_selected("kernel.pooling");
-
 constexpr KeyedTable<Binding> kBindings = {
     {Primitive::matmul, bind_matmul},
     {Primitive::pack, bind_pack},
@@ -215,8 +194,9 @@ constexpr KeyedTable<Binding> kBindings = {
     {Primitive::scan, bind_sequence},
     {Primitive::argsort, bind_sequence},
     {Primitive::convolution, kHasConvolution ? bind_convolution : nullptr},
-    {Primitive::convolution_input_gradient, kHasConvolution ? bind_input_gradient : nullptr},
-    {Primitive::convolution_filter_gradient, kHasConvolution ? bind_filter_gradient : nullptr},
+    {Primitive::convolution_input_gradient, kHasConvolution ? bind_convolution : nullptr},
+    {Primitive::convolution_filter_gradient, kHasConvolution ? bind_convolution : nullptr},
+    {Primitive::moments, kHasConvolution ? bind_moments : nullptr},
     {Primitive::max_pool, kHasPooling ? bind_pooling : nullptr},
     {Primitive::max_pool_gradient, kHasPooling ? bind_pooling : nullptr},
     {Primitive::sum_pool, kHasPooling ? bind_pooling : nullptr},
@@ -278,10 +258,16 @@ Step bind_kernel(const Task& task, int threads, LoopKernels& loops) {
     bind_loop(task, threads, loops, step);
     return step;
   }
+  if (task.node == nullptr) {
+    bind_updates(task, loops, step);
+    return step;
+  }
+
   const Node& node = *task.node;
   const Definition& definition = node.definition();
   step.name = definition.name;
   step.detail = detail_of(node);
+  if (!task.parts.empty()) step.detail += " with its norms";
   if (definition.flops != nullptr) step.flops = definition.flops(node);
   if (node.primitive == Primitive::check) {
     step.bounds = node.get<Bounds>();

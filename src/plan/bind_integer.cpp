@@ -21,7 +21,7 @@ KernelPointer bind_integer(const Task& task, int threads) {
   if (y.is(Primitive::integer_pack))
     return make_integer_pack(x.shape(), sliding.groups, zeros[0], set);
   if (y.is(Primitive::integer_convolution)) {
-    const auto& [window, groups] = sliding;
+    const auto& [window, groups, batch_last] = sliding;
     return make_integer_convolution(
         {{x.shape(), y.shape(), window, groups}, zeros[0], rounding, is_floating(y.dtype())},
         threads, set);

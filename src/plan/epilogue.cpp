@@ -79,6 +79,7 @@ class Matcher {
     x = take_row(x, Function::add, result.epilogue.shifts, result.operands);
     x = take_row(x, Function::multiply, result.epilogue.scales, result.operands);
     if (!x || !(x.is(Primitive::matmul) || x.is(Primitive::convolution))) return false;
+    if (x.is(Primitive::convolution) && x.node().get<Sliding>().batch_last) return false;
     const auto fits = [&](Value row) { return access_of(row).cuts[0] == x.size(-1); };
     if (!std::ranges::all_of(result.operands, fits)) return false;
     result.product = &x.node();

@@ -35,7 +35,9 @@ std::vector<int64_t> loop_key(const kernels::ElementwiseProblem& problem) {
 
 std::shared_ptr<const kernels::Kernel> LoopKernels::get(const kernels::ElementwiseProblem& problem,
                                                         int threads) {
-  std::shared_ptr<const kernels::Kernel>& kernel = known_[loop_key(problem)];
+  std::vector<int64_t> key = loop_key(problem);
+  key.push_back(threads);
+  std::shared_ptr<const kernels::Kernel>& kernel = known_[std::move(key)];
   if (!kernel) kernel = kernels::make_elementwise(problem, threads);
   return kernel;
 }

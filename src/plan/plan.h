@@ -47,10 +47,14 @@ struct OutOfBounds : Failure {
 inline constexpr size_t kMaxOperands = 32;
 
 struct Step {
-  /// Absent if the step is a check, which reads `checked_count` int64s from its one operand.
+  /// Absent if the step has members, or is a check, which reads `checked_count` int64s from its one
+  /// operand.
   std::shared_ptr<const kernels::Kernel> kernel;
   std::vector<Address> operands;
   size_t scratch_offset = 0;
+  /// Steps that run side by side, each on one thread, and the scratch memory that a thread needs.
+  std::vector<Step> members;
+  size_t member_scratch_bytes = 0;
   graph::Bounds bounds;
   int64_t checked_count = 0;
 
@@ -59,6 +63,7 @@ struct Step {
   std::string detail;
   int64_t flops = 0;
 
+  size_t scratch_bytes(int threads) const;
   /// Allocates nothing, unless it is a check that fails: that throws.
   void run(const Memory& memory, ThreadPool& pool, Cancellation cancellation = {}) const;
 };

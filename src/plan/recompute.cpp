@@ -164,17 +164,27 @@ class Rehearsal {
   }
 
   bool is_free_to_restore(BufferId buffer) const {
+    if (!can_drop(buffer)) return false;
+    const size_t next = lifetimes_[buffer].next_use(now_ + 1);
+    return shared_.written_before[next] - shared_.written_before[now_] >= kCacheBytes &&
+           is_cheap_to_restore(buffer, next, /*through_loop=*/true);
+  }
+
+  /// Whether one task gives it in little more than the time to read and write it. A product may
+  /// start from what one such loop restores.
+  bool is_cheap_to_restore(BufferId buffer, size_t task, bool through_loop) const {
     const Lifetime& lifetime = lifetimes_[buffer];
-    if (!can_drop(buffer) || lifetime.writers.size() > 1) return false;
-    const size_t next = lifetime.next_use(now_ + 1);
-    const Task& writer = source_.tasks[lifetime.writers[0]];
-    if (shared_.written_before[next] - shared_.written_before[now_] < kCacheBytes ||
-        !writer.is_loop() ||
+    if (!lifetime.repeatable || lifetime.writers.size() > 1 ||
         shared_.times[lifetime.writers[0]] > 2.25 * static_cast<double>(bytes_of(buffer))) {
       return false;
     }
-    return std::ranges::all_of(
-        writer.reads, [&](const Access& read) { return is_kept_until(read.buffer, next); });
+    const Task& writer = source_.tasks[lifetime.writers[0]];
+    const bool is_product = through_loop && shared_.costs[lifetime.writers[0]].flops > 0;
+    return (writer.is_loop() || is_product) &&
+           std::ranges::all_of(writer.reads, [&](const Access& read) {
+             return is_kept_until(read.buffer, task) ||
+                    (is_product && is_cheap_to_restore(read.buffer, task, false));
+           });
   }
 
   /// The time to restore the buffer for `task`, with all else that would then be missing, and to

@@ -17,8 +17,8 @@ namespace penlight::plan {
 struct Recomputer {
   Recomputer(const Schedule& planned, std::span<const StepCost> task_costs, Cancellation stop);
 
-  /// Drops what one cheap loop can restore from a value that is kept anyway, such as the output of
-  /// a batch norm. That costs no time, since the copy would have left the caches.
+  /// Drops what one cheap task can restore from a value that is kept anyway, such as the output of
+  /// a batch norm. That costs little time, since the copy would have left the caches.
   ///
   /// Also drops whatever else it must, cheapest first, to keep at most `limit` bytes alive at a
   /// time. Values of up to `small_bytes` are neither dropped nor counted. Absent if it cannot, or

@@ -135,10 +135,9 @@ void drop_unread_stores(Schedule& schedule) {
       return use.in_arena() && !use.is_output && !read[store.target.buffer];
     });
   }
-  const auto is_idle = [](const Task& task) { return task.is_loop() && task.stores.empty(); };
-  const auto early = std::span(schedule.tasks).first(schedule.first_commit);
-  schedule.first_commit -= static_cast<size_t>(std::ranges::count_if(early, is_idle));
-  std::erase_if(schedule.tasks, is_idle);
+  std::vector<bool> is_idle;
+  for (const Task& task : schedule.tasks) is_idle.push_back(task.is_loop() && task.stores.empty());
+  schedule.remove_tasks(is_idle);
 }
 
 /// The slots of `copied` are not written in place.

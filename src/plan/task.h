@@ -21,7 +21,7 @@ struct Store {
   int64_t reduced_row() const;
 };
 
-/// Either one loop that makes several stores, or the kernel of one node.
+/// One loop that makes several stores, the kernel of one node, or several such that are joined.
 struct Task {
   /// Of the tasks around a write in place, as `plan/in_place.h` describes them.
   enum class Role : uint8_t { ordinary, saves, undoes };
@@ -40,8 +40,11 @@ struct Task {
   std::vector<Access> reads;
   std::vector<Store> stores;
   Role role = Role::ordinary;
+  /// What it was joined from: a convolution and the passes around it (`plan/norms.h`), or loops
+  /// that run side by side (`plan/updates.h`).
+  std::vector<Task> parts;
 
-  bool is_loop() const { return node == nullptr; }
+  bool is_loop() const { return node == nullptr && parts.empty(); }
   bool writes(BufferId buffer) const;
   bool reads_from(BufferId buffer) const;
 };
@@ -72,6 +75,11 @@ struct Schedule {
   /// From this task on, all are loops, and they alone make the deferred assignments.
   size_t first_commit = 0;
   std::vector<BufferUse> buffers;
+
+  /// Absent unless the access reads a slot as it was when the run began.
+  std::optional<size_t> slot_read(const Access& read) const;
+  /// Takes a flag for each task.
+  void remove_tasks(const std::vector<bool>& is_removed);
 };
 
 }  // namespace penlight::plan

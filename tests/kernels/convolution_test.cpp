@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "guarded.h"
-#include "kernels/convolution/batch_lanes.h"
+#include "kernels/convolution/batch_last.h"
 #include "kernels/convolution/sliding.h"
 #include "kernels/convolution/winograd/winograd.h"
 
@@ -69,26 +69,32 @@ std::vector<float> without_rounding_errors(std::vector<float> sums) {
   return sums;
 }
 
-/// In place of a side.
-constexpr int kVectorsOfImages = -1;
+/// [rows, columns] becomes [columns, rows].
+std::vector<float> transposed(const std::vector<float>& matrix, size_t rows) {
+  std::vector<float> result(matrix.size());
+  const size_t columns = matrix.size() / rows;
+  for (size_t i = 0; i < matrix.size(); ++i) result[i % columns * rows + i / columns] = matrix[i];
+  return result;
+}
 
 /// With Winograd's tiles of that side, or with the kernels' own choice if it is 0.
-Tensors results_of(const ConvolutionProblem& problem, const Tensors& given, int threads, int side) {
-  const auto run = [&](Pass pass, auto chosen, auto tiled, const auto& a, const auto& b,
-                       const auto& like) {
+Tensors results_of(const ConvolutionProblem& problem, Tensors given, int threads, int side) {
+  const auto run = [&](Pass pass, auto tiled, const auto& a, const auto& b, const auto& like) {
     const auto kernel =
-        side == kVectorsOfImages
-            ? make_batch_lanes(problem, pass, describe_convolution(problem, pass), threads)
-        : side == 0 ? chosen(problem, threads)
-                    : tiled(problem, side, threads);
+        side == 0 ? make_convolution(problem, pass, threads) : tiled(problem, side, threads);
     return run_guarded(*kernel, threads, a, b, like.size());
   };
-  return {run(Pass::input_gradient, make_convolution_input_gradient, winograd::make_input_gradient,
-              given.output, given.filter, given.input),
-          run(Pass::filter_gradient, make_convolution_filter_gradient,
-              winograd::make_filter_gradient, given.input, given.output, given.filter),
-          run(Pass::forward, make_convolution, winograd::make_convolution, given.input,
-              given.filter, given.output)};
+  const auto images = static_cast<size_t>(problem.batch_last ? problem.input[0] : 1);
+  for (auto* image : {&given.input, &given.output}) *image = transposed(*image, images);
+  Tensors found = {
+      run(Pass::input_gradient, winograd::make_input_gradient, given.output, given.filter,
+          given.input),
+      run(Pass::filter_gradient, winograd::make_filter_gradient, given.input, given.output,
+          given.filter),
+      run(Pass::forward, winograd::make_convolution, given.input, given.filter, given.output)};
+  for (auto* image : {&found.input, &found.output})
+    *image = transposed(*image, image->size() / images);
+  return found;
 }
 
 void expect_right_convolution(const ConvolutionProblem& problem, int most_threads = 3,
@@ -202,7 +208,8 @@ TEST(Convolution, DepthwiseLayersAreRight) {
 TEST(Convolution, SlidingWindowsAreRight) {
   for (const auto& [size, stride] : {std::pair(3, 1), {3, 2}, {5, 1}, {5, 2}, {7, 1}}) {
     for (const int64_t padding : {0, size / 2, size}) {
-      for (const Shape& input : {Shape{2, 7, 10, 16}, Shape{1, 8, 7, 48}, Shape{3, 1, 2, 16}}) {
+      for (const Shape& input :
+           {Shape{2, 7, 10, 16}, Shape{1, 8, 7, 48}, Shape{3, 1, 2, 16}, Shape{1, 7, 31, 16}}) {
         if (input[1] + 2 * padding < size) continue;
         const ConvolutionProblem problem = layer(input, input[3], size, stride, padding, input[3]);
         ASSERT_NE(make_sliding(problem, Pass::forward, 1), nullptr);
@@ -219,27 +226,25 @@ TEST(Convolution, APixelThatNoWindowReadsLeavesTheFiltersGradientFinite) {
   const ConvolutionProblem problem = layer({1, 6, 6, 16}, 16, 3, 2, 0, 16);
   std::vector<float> image(576, 1);
   for (const int pixel : {5, 30}) image[size_t{16} * pixel] = NAN;
-  EXPECT_EQ(run_guarded(*make_convolution_filter_gradient(problem, 1), 1, image,
+  EXPECT_EQ(run_guarded(*make_convolution(problem, Pass::filter_gradient, 1), 1, image,
                         std::vector<float>(64, 1), 144),
             std::vector<float>(144, 4));
 }
 
 TEST(Convolution, VectorsOfImagesAreRight) {
-  for (const ConvolutionProblem& problem :
-       {layer({35, 9, 8, 3}, 2, 5, 1, 0), layer({96, 5, 4, 2}, 11, 3, 1, 1),
-        layer({64, 4, 4, 4}, 6, 3, 2, 4, 2), layer({3, 5, 6, 17}, 3, 2, 3, 1)}) {
-    expect_right_convolution(problem, 3, kVectorsOfImages);
+  for (ConvolutionProblem problem :
+       {layer({35, 9, 8, 3}, 2, 5, 1, 0), layer({96, 5, 14, 2}, 11, 3, 1, 1),
+        layer({64, 4, 4, 4}, 6, 3, 2, 4, 2), layer({16, 5, 6, 17}, 3, 2, 3, 1),
+        layer({21, 11, 9, 5}, 3, 1, 1, 0), layer({17, 24, 25, 1}, 10, 5, 1, 2)}) {
+    problem.batch_last = true;
+    expect_right_convolution(problem);
   }
 }
 
 TEST(Convolution, VectorsOfImagesAreChosenWhereTheyPay) {
-  const auto prefers = [](const ConvolutionProblem& problem) {
-    return prefers_batch_lanes(problem, Pass::forward, describe_convolution(problem, Pass::forward),
-                               1);
-  };
-  EXPECT_TRUE(prefers(layer({64, 12, 12, 8}, 2, 5, 1, 0)));
-  EXPECT_FALSE(prefers(layer({1, 12, 12, 8}, 2, 5, 1, 0)));
-  EXPECT_FALSE(prefers(layer({64, 12, 12, 8}, 32, 5, 1, 0)));
+  EXPECT_TRUE(prefers_batch_last(layer({64, 12, 12, 8}, 2, 5, 1, 0)));
+  EXPECT_FALSE(prefers_batch_last(layer({1, 12, 12, 8}, 2, 5, 1, 0)));
+  EXPECT_FALSE(prefers_batch_last(layer({64, 12, 12, 8}, 32, 5, 1, 0)));
 }
 
 TEST(Convolution, GroupsAndChannelMultipliersAreRight) {
@@ -279,7 +284,7 @@ TEST(Convolution, AFilterGradientHasTheSameBitsOnEveryRun) {
   const ConvolutionProblem problem = layer({16, 20, 20, 3}, 8, 3, 1, 1);
   const auto input = fractions(16 * 20 * 20 * 3, 1);
   const auto gradient = fractions(16 * 20 * 20 * 8, 2);
-  const auto kernel = make_convolution_filter_gradient(problem, 3);
+  const auto kernel = make_convolution(problem, Pass::filter_gradient, 3);
   const auto first = run_guarded(*kernel, 3, input, gradient, 3 * 3 * 3 * 8);
   for (int run = 0; run < 10; ++run) {
     EXPECT_EQ(run_guarded(*kernel, 3, input, gradient, first.size()), first);
@@ -289,10 +294,9 @@ TEST(Convolution, AFilterGradientHasTheSameBitsOnEveryRun) {
 TEST(Convolution, ScratchMemoryDoesNotGrowWithTheImage) {
   const ConvolutionProblem tiled = layer({64, 512, 512, 64}, 64, 3, 1, 1);
   const ConvolutionProblem direct = layer({64, 512, 512, 64}, 64, 3, 2, 1);
-  for (const auto make :
-       {make_convolution, make_convolution_input_gradient, make_convolution_filter_gradient}) {
-    EXPECT_LE(make(direct, 2)->scratch_bytes(), size_t{2} << 20);
-    EXPECT_LE(make(tiled, 2)->scratch_bytes(), size_t{4} << 20);
+  for (const Pass pass : {Pass::forward, Pass::input_gradient, Pass::filter_gradient}) {
+    EXPECT_LE(make_convolution(direct, pass, 2)->scratch_bytes(), size_t{2} << 20);
+    EXPECT_LE(make_convolution(tiled, pass, 2)->scratch_bytes(), size_t{4} << 20);
   }
 }
 

@@ -284,12 +284,12 @@ void expect_low_bit_convolution(ConvolutionProblem problem, Encoding encoding) {
   problem.filter_encoding = encoding;
   problem.precision = Precision::mixed;
   for (const bool forward : {true, false}) {
-    const auto make = forward ? make_convolution : make_convolution_input_gradient;
+    const Pass pass = forward ? Pass::forward : Pass::input_gradient;
     const Numbers a = exact_levels(element_count(forward ? problem.input : problem.output));
     const int64_t count = element_count(forward ? problem.output : problem.input);
-    const Numbers expected =
-        run_product(*make(plain, 1), 1, a, {Operand(DType::float32, decoded)}, count);
-    const KernelPointer kernel = make(problem, 2);
+    const Numbers expected = run_product(*make_convolution(plain, pass, 1), 1, a,
+                                         {Operand(DType::float32, decoded)}, count);
+    const KernelPointer kernel = make_convolution(problem, pass, 2);
     const bool has_whole_blocks = forward || problem.output[3] / problem.groups % kLowBitGroup == 0;
     EXPECT_EQ(kernel->arithmetic() == std::string("int8"), kHasInt8Products && has_whole_blocks);
     EXPECT_LT(worst_error(run_product(*kernel, 2, a, stored.operands, count), expected),
@@ -322,7 +322,7 @@ TEST(Int8Products, KeepSmallFiltersAndTheirLargeGradients) {
     }
     const Numbers a = inverse_gradients(element_count(problem.output), sizes);
     const auto gradient = [&](const ConvolutionProblem& p, const Operands& weights) {
-      return run_product(*make_convolution_input_gradient(p, 2), 2, a, weights,
+      return run_product(*make_convolution(p, Pass::input_gradient, 2), 2, a, weights,
                          element_count(p.input));
     };
     ConvolutionProblem plain = problem;

@@ -45,5 +45,26 @@ TEST(Assignments, AFailedCheckNamesTheValueAndAssignsNothing) {
   EXPECT_THAT(bench.slot(0), ElementsAre(1, 7));
 }
 
+TEST(Assignments, ManySmallUpdatesShareOneStep) {
+  Bench bench;
+  Computation computation;
+  std::vector<Floats> expected;
+  Values weights;
+  for (int64_t i = 0; i < 40; ++i) weights.push_back(bench.input({2100 + i}));
+  for (size_t i = 0; i < weights.size(); ++i) {
+    // The second half reads slots that later loops write.
+    const size_t other = i < 20 || i + 1 == weights.size() ? i : i + 1;
+    computation.assignments.push_back(
+        {i, weights[i] + slice(weights[other], 0, 0, weights[i].size())});
+    expected.push_back(bench.slot(i));
+    const Floats term = bench.slot(other);
+    for (size_t k = 0; k < expected[i].size(); ++k) expected[i][k] += term[k];
+  }
+  const Plan plan = bench.compile(computation);
+  EXPECT_GE(plan.steps[0].members.size(), 20);
+  bench.run(plan);
+  for (size_t i = 0; i < weights.size(); ++i) EXPECT_EQ(bench.slot(i), expected[i]) << i;
+}
+
 }  // namespace
 }  // namespace penlight::plan

@@ -62,13 +62,65 @@ TEST(NormLoops, AreFoundInBothPasses) {
 }
 
 TEST(NormLoops, GiveTheValuesOfTheirInstructions) {
-  for (const auto& [rows, channels] : {std::pair(35, 16), {2051, 48}, {33, 2064}}) {
+  for (const auto& [rows, channels] : {std::pair(35, 16), {2051, 48}, {33, 2064}, {38, 101}}) {
     for (const auto& [lowest, highest] :
          {std::pair(-0.5, 1.0), {0.25, HUGE_VAL}, {-HUGE_VAL, HUGE_VAL}, {-HUGE_VAL, 1.0}}) {
       Bench bench;
       bench.expect_same_as_unoptimized(normalized_layer(bench, rows, channels, lowest, highest));
     }
   }
+}
+
+/// The output and all gradients of three convolutions, of which the second is depthwise, each with
+/// a norm and a clamp.
+Values convolution_block(Bench& bench, const Shape& input, int64_t channels, int64_t stride) {
+  Values weights;
+  const auto weight = [&](const Shape& shape) { return weights.emplace_back(bench.input(shape)); };
+  const auto layer = [&](Value x, const Shape& filter, const Sliding& sliding) {
+    const auto side = [&](int64_t axis) {
+      return ceil_div(x.size(axis), sliding.window.stride[0]);
+    };
+    const Value y = convolution(x, weight(filter), sliding, {side(1), side(2)});
+    const Value scale = weight({filter[3], 1, 1});
+    const Value normal =
+        normalize(move_axis(y, 3, 1), {0, 2, 3}, scale, weight(scale.shape()), 1e-5).output;
+    return move_axis(saturate(normal, 0, 6), 1, 3);
+  };
+  Value x = layer(bench.input(input), {1, 1, input[3], channels}, {});
+  x = layer(x, {3, 3, 1, channels}, {{{3, 3}, {stride, stride}, {1, 1}}, channels});
+  x = layer(x, {1, 1, channels, 16}, {});
+  Values results = autodiff::gradients(mean(x * bench.input(x.shape()), {0, 1, 2, 3}), weights);
+  results.push_back(x);
+  return results;
+}
+
+TEST(NormLoops, RunInStripesWithTheirConvolutions) {
+  for (const auto& [input, channels, stride] :
+       {std::tuple(Shape{4, 41, 43, 3}, 48, 1), {Shape{9, 37, 39, 2}, 99, 2}}) {
+    Bench bench;
+    const Plan plan =
+        bench.expect_same_as_unoptimized(convolution_block(bench, input, channels, stride));
+    const auto is_striped = [](const Step& step) {
+      return step.detail.ends_with("with its norms");
+    };
+    EXPECT_GE(std::ranges::count_if(plan.steps, is_striped), 6);
+  }
+}
+
+TEST(NormLoops, MomentsAreExactFarFromZero) {
+  constexpr int64_t kRows = 4098;
+  const core::Tensor x = core::Tensor::zeros(DType::float32, {kRows, 3});
+  for (int64_t row = 0; row < kRows; ++row) {
+    const std::span<float> values = x.elements<float>().subspan(static_cast<size_t>(3 * row));
+    values[0] = 1234.567F;
+    values[1] = row % 2 == 0 ? 99999 : 100001;
+    values[2] = row < kRows / 2 ? -4 : 2;
+  }
+  Bench bench;
+  const Node& both = moments(bench.input(x)).node();
+  const std::vector<Floats> found = bench.run(bench.compile({{both.result(0), both.result(1)}}));
+  EXPECT_THAT(found[0], testing::Pointwise(testing::FloatEq(), Floats{1234.567F, 1e5, -1}));
+  EXPECT_THAT(found[1], testing::Pointwise(testing::FloatNear(1e-5F), Floats{0, 1, 9}));
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// The micro-kernels of batch_lanes.h that ordinary products lack.
+// The micro-kernel of batch_last.h that ordinary products lack.
 #pragma once
 
 #include "kernels/products/gemm_tiles.h"
@@ -8,7 +8,7 @@ namespace penlight::kernels {
 inline constexpr int kDotRows = 5;
 inline constexpr int kDotColumns = 2;
 
-/// With (i, j) the offsets that `depth` visits, and each element a vector of images,
+/// With (i, j) the offsets that `depth` visits, and each element a whole batch,
 ///   c[c_rows[row] + column] += sum of a[a_rows[row] + i] * b[j + column], over all images too.
 struct DotTiles {
   const float* a = nullptr;
@@ -19,16 +19,14 @@ struct DotTiles {
   const ptrdiff_t* c_rows = nullptr;
   int rows = 0;
   ptrdiff_t columns = 0;
-  /// The lanes that count.
-  int images = 0;
+  /// At least a vector.
+  ptrdiff_t images = 0;
   /// These count floats.
   TileLoop depth[2];
 };
 
 struct BatchTiles {
   void (*dot)(const DotTiles&);
-  /// to[image * size + element] = from[element * width + image]
-  void (*unpack)(const float* from, ptrdiff_t width, float* to, ptrdiff_t size, ptrdiff_t images);
 };
 
 PENLIGHT_KERNEL_TABLE(BatchTiles, batch_tiles)

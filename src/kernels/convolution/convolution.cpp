@@ -10,7 +10,7 @@
 
 #include <utility>
 
-#include "kernels/convolution/batch_lanes.h"
+#include "kernels/convolution/batch_last.h"
 #include "kernels/convolution/convolution_bands.h"
 #include "kernels/convolution/sliding.h"
 #include "kernels/convolution/winograd/winograd.h"
@@ -210,22 +210,6 @@ Gemm filter_gradient_gemm(const ConvolutionProblem& problem) {
                  shape, {shape.groups, shape.in_channels, shape.out_channels, shape.out_channels});
 }
 
-/// A sliding window, direct sums in a narrower type, Winograd's method, or direct sums in float32
-/// with vectors of images or of channels.
-KernelPointer make_fastest(const ConvolutionProblem& problem, Pass pass,
-                           decltype(winograd::make_convolution)* make_tiled, int threads) {
-  if (KernelPointer kernel = make_sliding(problem, pass, threads)) return kernel;
-  const auto [side, share] = winograd::choose_side(problem, pass);
-  Gemm direct = describe_convolution(problem, pass);
-  if (problem.precision == Precision::mixed) {
-    if (KernelPointer kernel = make_mixed_gemm(direct, threads, share)) return kernel;
-  }
-  if (side != 0) return make_tiled(problem, side, threads);
-  return prefers_batch_lanes(problem, pass, direct, threads)
-             ? make_batch_lanes(problem, pass, std::move(direct), threads)
-             : make_gemm(std::move(direct), threads);
-}
-
 }  // namespace
 
 Gemm describe_convolution(const ConvolutionProblem& problem, Pass pass) {
@@ -234,16 +218,20 @@ Gemm describe_convolution(const ConvolutionProblem& problem, Pass pass) {
                                       : filter_gradient_gemm(problem);
 }
 
-KernelPointer make_convolution(const ConvolutionProblem& problem, int threads) {
-  return make_fastest(problem, Pass::forward, winograd::make_convolution, threads);
-}
-
-KernelPointer make_convolution_input_gradient(const ConvolutionProblem& problem, int threads) {
-  return make_fastest(problem, Pass::input_gradient, winograd::make_input_gradient, threads);
-}
-
-KernelPointer make_convolution_filter_gradient(const ConvolutionProblem& problem, int threads) {
-  return make_fastest(problem, Pass::filter_gradient, winograd::make_filter_gradient, threads);
+/// Vectors of images, a sliding window, direct sums in a narrower type, Winograd's method, or
+/// direct sums in float32.
+KernelPointer make_convolution(const ConvolutionProblem& problem, Pass pass, int threads) {
+  if (problem.batch_last) return make_batch_last(problem, pass, threads);
+  if (KernelPointer kernel = make_sliding(problem, pass, threads)) return kernel;
+  const auto [side, share] = winograd::choose_side(problem, pass);
+  Gemm direct = describe_convolution(problem, pass);
+  if (problem.precision == Precision::mixed) {
+    if (KernelPointer kernel = make_mixed_gemm(direct, threads, share)) return kernel;
+  }
+  if (side == 0) return make_gemm(std::move(direct), threads);
+  if (pass == Pass::forward) return winograd::make_convolution(problem, side, threads);
+  return pass == Pass::input_gradient ? winograd::make_input_gradient(problem, side, threads)
+                                      : winograd::make_filter_gradient(problem, side, threads);
 }
 
 }  // namespace penlight::kernels

@@ -22,6 +22,8 @@ struct ConvolutionProblem {
   Strides filter_strides;
   int64_t filter_first = 0;
   Precision precision = Precision::float32;
+  /// Whether the images lie as batch_last.h describes. Their shapes above stay as they are.
+  bool batch_last = false;
 };
 
 enum class Pass : uint8_t { forward, input_gradient, filter_gradient };
@@ -29,13 +31,10 @@ enum class Pass : uint8_t { forward, input_gradient, filter_gradient };
 /// As direct sums.
 Gemm describe_convolution(const ConvolutionProblem& problem, Pass pass);
 
-/// Operands: input, filter; then the output.
-KernelPointer make_convolution(const ConvolutionProblem& problem, int threads);
-
-/// Operands: the output's gradient, filter; then the input's gradient.
-KernelPointer make_convolution_input_gradient(const ConvolutionProblem& problem, int threads);
-
-/// Operands: input, the output's gradient; then the filter's gradient.
-KernelPointer make_convolution_filter_gradient(const ConvolutionProblem& problem, int threads);
+/// The operands, by pass:
+///   forward           input, filter, those of the epilogue; then the output
+///   input_gradient    the output's gradient, filter; then the input's gradient
+///   filter_gradient   input, the output's gradient; then the filter's gradient
+KernelPointer make_convolution(const ConvolutionProblem& problem, Pass pass, int threads);
 
 }  // namespace penlight::kernels

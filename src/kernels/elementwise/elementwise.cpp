@@ -138,8 +138,9 @@ class ChunkedKernel : public ElementwiseKernel {
 KernelPointer make_elementwise(const ElementwiseProblem& problem, int threads) {
   const Tiling tiling = elementwise::choose_tiling(problem, threads);
   if constexpr (is_selected("kernel.convolution")) {
-    if (const auto loop = elementwise::recognize_norm_loop(problem, tiling)) {
-      return elementwise::make_norm_loop(problem, tiling, *loop, threads);
+    if (elementwise::recognize_norm_loop(problem, tiling)) {
+      const Shares shares = shares_of_rows(tiling.rows.size, tiling.columns.size, threads);
+      return make_row_kernel(elementwise::make_norm_pass(problem, shares), shares);
     }
   }
   if (tiling.chunks > 1) return std::make_unique<ChunkedKernel>(problem, tiling, threads);

@@ -4,14 +4,9 @@
 #include <cmath>
 
 #include "core/buffer.h"
-#include "kernels/products/gemm_block.h"
-#include "kernels/ranges.h"
 
 namespace penlight::kernels::elementwise {
 namespace {
-
-/// A task's sums take in at most so many rows, so that no chain of roundings is long.
-constexpr int64_t kMostSummedRows = 1024;
 
 /// The problem that writes the loop's factors, as [kNormFactors, channels], from the same inputs.
 ElementwiseProblem factors_problem(const ElementwiseProblem& problem, const Tiling& tiling,
@@ -21,18 +16,22 @@ ElementwiseProblem factors_problem(const ElementwiseProblem& problem, const Tili
   for (size_t i = 0; i < problem.inputs.size(); ++i) {
     factors.inputs.push_back({problem.inputs[i].dtype, {tiling.columns.strides[i]}});
   }
-  // Of the factors that are absent, only an upper limit is read.
-  const auto infinity = static_cast<int>(factors.instructions.size());
-  factors.instructions.push_back({.kind = Instruction::Kind::constant, .real = INFINITY});
-  for (const int index : loop.factors) {
-    factors.outputs.push_back({index == NormLoop::kAbsent ? infinity : index, {1}});
+  // Of the factors that are absent, only the limits are read.
+  for (int factor = 0; factor < kNormFactors; ++factor) {
+    int index = loop.factors[factor];
+    if (index == NormLoop::kAbsent) {
+      index = static_cast<int>(factors.instructions.size());
+      factors.instructions.push_back({.kind = Instruction::Kind::constant,
+                                      .real = factor == kNormLowest ? -INFINITY : INFINITY});
+    }
+    factors.outputs.push_back({index, {1}});
   }
   return factors;
 }
 
-/// Sums each of two [tasks, channels] matrices, whose rows alternate.
-ElementwiseProblem totals_problem(int64_t tasks, int64_t channels) {
-  ElementwiseProblem totals = {.shape = {tasks, channels}};
+/// Sums each of two [blocks, channels] matrices, whose rows alternate.
+ElementwiseProblem totals_problem(int64_t blocks, int64_t channels) {
+  ElementwiseProblem totals = {.shape = {blocks, channels}};
   for (int i = 0; i < 2; ++i) {
     totals.inputs.push_back({DType::float32, {2 * channels, 1}});
     totals.instructions.push_back({.kind = Instruction::Kind::load, .operands = {i}});
@@ -41,43 +40,43 @@ ElementwiseProblem totals_problem(int64_t tasks, int64_t channels) {
   return totals;
 }
 
-/// Scratch memory holds the factors, each task's sums, and the memory of the two small kernels.
-class NormKernel final : public Kernel {
+/// Scratch memory holds the factors, each block's sums, and the memory of the two small kernels.
+class NormPass final : public RowPass {
  public:
-  NormKernel(const ElementwiseProblem& problem, const Tiling& tiling, const NormLoop& loop,
-             int threads)
-      : loop_(loop),
+  NormPass(const ElementwiseProblem& problem, const Tiling& tiling, const Shares& shares)
+      : loop_(recognize_norm_loop(problem, tiling).value_or(NormLoop())),
         input_count_(problem.inputs.size()),
         rows_(tiling.rows.size),
         channels_(tiling.columns.size),
-        factors_(make_elementwise(factors_problem(problem, tiling, loop), 1)) {
-    const int64_t most = threads == 1 ? 1 : threads * kTasksPerThread / 2;
-    tasks_ = std::clamp<int64_t>(2 * rows_ * channels_ / kTaskWork, 1, most);
-    if (tasks_ > threads) tasks_ -= tasks_ % threads;
+        shares_(shares),
+        factors_(make_elementwise(factors_problem(problem, tiling, loop_), 1)) {
     int64_t vectors = kNormFactors;
     if (problem.outputs.size() == 2) {
-      tasks_ = std::max(tasks_, ceil_div(rows_, kMostSummedRows));
-      totals_ = make_elementwise(totals_problem(tasks_, channels_), 1);
-      vectors += 2 * tasks_;
+      const int64_t blocks = shares.count * shares.blocks_per_share(rows_);
+      totals_ = make_elementwise(totals_problem(blocks, channels_), 1);
+      vectors += 2 * blocks;
     }
-    own_bytes_ =
-        static_cast<size_t>(round_up(vectors * channels_ * int64_t{sizeof(float)}, kAlignment));
+    own_bytes_ = round_up(vectors * channels_ * int64_t{sizeof(float)}, kAlignment);
   }
 
   size_t scratch_bytes() const override {
-    return own_bytes_ + std::max(factors_->scratch_bytes(), totals_ ? totals_->scratch_bytes() : 0);
+    const size_t inner =
+        std::max(factors_->scratch_bytes(), totals_ ? totals_->scratch_bytes() : 0);
+    return static_cast<size_t>(own_bytes_ + round_up(static_cast<int64_t>(inner), kAlignment));
   }
 
-  void run(const Call& call) const noexcept override {
-    auto* const factors = reinterpret_cast<float*>(call.scratch);
-    float* const sums = factors + kNormFactors * channels_;
+  void begin(const Call& call) const override {
     void* operands[kMostNormInputs + kNormFactors];
     std::copy_n(call.operands, input_count_, operands);
-    for (int i = 0; i < kNormFactors; ++i) operands[input_count_ + i] = factors + i * channels_;
+    for (int i = 0; i < kNormFactors; ++i) operands[input_count_ + i] = vector_at(call, i);
     factors_->run({operands, call.scratch + own_bytes_, call.pool});
+  }
 
-    call.pool.for_each(tasks_, [&](int64_t task, int /*worker*/) {
-      const Interval rows = share_of(rows_, task, tasks_);
+  void run(const Call& call, int64_t share, float* target) const override {
+    const int64_t blocks = totals_ ? shares_.blocks_per_share(rows_) : 1;
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Interval rows =
+          totals_ ? shares_.block_of(share, block, rows_) : shares_.rows_of(share, rows_);
       const auto rows_of = [&](size_t operand) {
         return static_cast<float*>(call.operands[operand]) + rows.begin * channels_;
       };
@@ -85,29 +84,36 @@ class NormKernel final : public Kernel {
                        .dy = loop_.dy != NormLoop::kAbsent ? rows_of(loop_.dy) : nullptr,
                        .rows = static_cast<ptrdiff_t>(rows.size()),
                        .channels = static_cast<ptrdiff_t>(channels_),
-                       .factors = factors};
+                       .factors = vector_at(call, 0)};
       if (totals_) {
-        some.sums = sums + 2 * task * channels_;
+        some.sums = vector_at(call, kNormFactors + 2 * (share * blocks + block));
         std::fill_n(some.sums, 2 * channels_, 0.0F);
       } else {
-        some.result = rows_of(input_count_);
+        some.result = target != nullptr ? target : rows_of(input_count_);
       }
       run_rows_(some);
-    });
+    }
+  }
+
+  void end(const Call& call) const override {
     if (!totals_) return;
     void* const* const outputs = call.operands + input_count_;
-    void* const totals[] = {sums, sums + channels_, outputs[loop_.swaps_sums ? 1 : 0],
-                            outputs[loop_.swaps_sums ? 0 : 1]};
-    totals_->run({totals, call.scratch + own_bytes_, call.pool});
+    void* const operands[] = {vector_at(call, kNormFactors), vector_at(call, kNormFactors + 1),
+                              outputs[loop_.swaps_sums ? 1 : 0], outputs[loop_.swaps_sums ? 0 : 1]};
+    totals_->run({operands, call.scratch + own_bytes_, call.pool});
   }
 
  private:
+  float* vector_at(const Call& call, int64_t index) const {
+    return reinterpret_cast<float*>(call.scratch) + index * channels_;
+  }
+
   NormLoop loop_;
   size_t input_count_;
   int64_t rows_;
   int64_t channels_;
-  int64_t tasks_;
-  size_t own_bytes_;
+  Shares shares_;
+  int64_t own_bytes_;
   KernelPointer factors_;
   /// Null unless the loop sums.
   KernelPointer totals_;
@@ -117,9 +123,8 @@ class NormKernel final : public Kernel {
 
 }  // namespace
 
-KernelPointer make_norm_loop(const ElementwiseProblem& problem, const Tiling& tiling,
-                             const NormLoop& loop, int threads) {
-  return std::make_unique<NormKernel>(problem, tiling, loop, threads);
+RowPassPointer make_norm_pass(const ElementwiseProblem& problem, const Shares& shares) {
+  return std::make_unique<NormPass>(problem, choose_tiling(problem, 1), shares);
 }
 
 }  // namespace penlight::kernels::elementwise

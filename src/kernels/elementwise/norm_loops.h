@@ -8,8 +8,9 @@
 #include <optional>
 
 #include "kernels/elementwise/elementwise.h"
-#include "kernels/elementwise/norm_rows.h"
 #include "kernels/elementwise/tiling.h"
+#include "kernels/norm/norm_rows.h"
+#include "kernels/norm/row_pass.h"
 
 namespace penlight::kernels::elementwise {
 
@@ -31,8 +32,11 @@ struct NormLoop {
 
 std::optional<NormLoop> recognize_norm_loop(const ElementwiseProblem& problem,
                                             const Tiling& tiling);
+inline std::optional<NormLoop> recognize_norm_loop(const ElementwiseProblem& problem) {
+  return recognize_norm_loop(problem, choose_tiling(problem, 1));
+}
 
-KernelPointer make_norm_loop(const ElementwiseProblem& problem, const Tiling& tiling,
-                             const NormLoop& loop, int threads);
+/// Of a problem that is recognised. It takes the problem's operands.
+RowPassPointer make_norm_pass(const ElementwiseProblem& problem, const Shares& shares);
 
 }  // namespace penlight::kernels::elementwise

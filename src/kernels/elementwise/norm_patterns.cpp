@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <cmath>
+
 #include "kernels/elementwise/norm_loops.h"
 #include "kernels/products/gemm_tiles.h"
 
@@ -20,8 +22,14 @@ class NormMatcher {
   }
 
   bool is_activation(int index) {
-    if (is(index, Function::minimum) && !peel(index, Function::minimum, kNormHighest)) return false;
-    return peel(index, Function::maximum, kNormLowest) && is_affine(index);
+    for (const auto& [function, factor] :
+         {std::pair(Function::minimum, kNormHighest), {Function::maximum, kNormLowest}}) {
+      if (!is(index, function)) continue;
+      const Instruction& limit = instructions_[operand(index, 1)];
+      if (limit.kind != Instruction::Kind::constant || std::isnan(limit.real)) return false;
+      peel(index, function, factor);
+    }
+    return is_affine(index);
   }
 
   bool is_gradient(int index) {
@@ -121,6 +129,12 @@ class NormMatcher {
   std::vector<bool> varies_;
 };
 
+/// A part of a vector is slow, and the interpreter fills its vectors from several short rows.
+bool is_mostly_ragged(int64_t channels) {
+  const int64_t lanes = gemm_table().lanes;
+  return channels % lanes != 0 && channels < 6 * lanes;
+}
+
 /// Whether the problem is [rows, channels] in float32, and each output is dense or a sum of rows.
 bool has_norm_shape(const ElementwiseProblem& problem, const Tiling& tiling) {
   const auto is_plain = [](const Instruction& x) {
@@ -128,7 +142,7 @@ bool has_norm_shape(const ElementwiseProblem& problem, const Tiling& tiling) {
     return x.kind != Instruction::Kind::reduce && (x.dtype == DType::float32 || compares);
   };
   if (tiling.loops.size() != 2 || tiling.rows.size < kFewestNormRows ||
-      tiling.columns.size % gemm_table().lanes != 0 || problem.inputs.size() > kMostNormInputs ||
+      is_mostly_ragged(tiling.columns.size) || problem.inputs.size() > kMostNormInputs ||
       !std::ranges::all_of(problem.instructions, is_plain)) {
     return false;
   }
@@ -159,12 +173,12 @@ std::optional<NormLoop> recognize_norm_loop(const ElementwiseProblem& problem,
     // The second sum's term is made from the first's.
     loop.swaps_sums = first > last;
     matches = matcher.are_sums(std::min(first, last), std::max(first, last));
-  } else if (problem.instructions[first].function == Function::add) {
+  } else {
+    NormMatcher other = matcher;
+    other.loop.formula = NormFormula::activation;
+    if (other.is_activation(first)) return other.loop;
     loop.formula = NormFormula::gradient;
     matches = matcher.is_gradient(first);
-  } else {
-    loop.formula = NormFormula::activation;
-    matches = matcher.is_activation(first);
   }
   return matches ? std::optional(loop) : std::nullopt;
 }

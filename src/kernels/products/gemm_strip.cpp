@@ -42,12 +42,14 @@ Tiles with_packed_rows(Tiles tiles, ptrdiff_t* a_rows, int rows, float* strip) {
   return tiles;
 }
 
-void run_tiles(const TileFamily& family, Tiles tiles, int rows, Lookahead& lookahead) {
+void run_tiles(const TileFamily& family, Tiles& tiles, int rows, Lookahead& lookahead) {
   const int count = (rows + family.rows - 1) / family.rows;
   const int height = (rows + count - 1) / count;
   const int lower = count * height - rows;
   run_alike(family.of_height[height - 1], height, count - lower, tiles, lookahead);
   if (lower > 0) run_alike(family.of_height[height - 2], height - 1, lower, tiles, lookahead);
+  tiles.a_rows -= rows;
+  tiles.c_rows -= rows;
 }
 
 }  // namespace penlight::kernels

@@ -50,7 +50,8 @@ int64_t packed_strip_size(int64_t rows, int64_t terms);
 /// Copies `rows` rows that lie side by side into `strip`, and points `a_rows` and the tiles there.
 Tiles with_packed_rows(Tiles tiles, ptrdiff_t* a_rows, int rows, float* strip);
 
-/// Covers `rows` rows with the fewest tiles, of nearly equal height: a low tile is slow.
-void run_tiles(const TileFamily& family, Tiles tiles, int rows, Lookahead& lookahead);
+/// Covers `rows` rows with the fewest tiles, of nearly equal height: a low tile is slow. It
+/// changes only `tiles.count`. A copy of `tiles` would wait for the last tile's stores to end.
+void run_tiles(const TileFamily& family, Tiles& tiles, int rows, Lookahead& lookahead);
 
 }  // namespace penlight::kernels

@@ -37,7 +37,14 @@ static HWY_INLINE Vector splat(float x) { return hn::Set(kFloats, x); }
 #if HWY_ARCH_ARM
 static HWY_INLINE Vector maximum(Vector a, Vector b) { return Vector(vmaxq_f32(a.raw, b.raw)); }
 static HWY_INLINE Vector minimum(Vector a, Vector b) { return Vector(vminq_f32(a.raw, b.raw)); }
+static HWY_INLINE Vector clamped(Vector x, Vector lowest, Vector highest) {
+  return minimum(highest, maximum(lowest, x));
+}
 #else
+/// For limits that are not NaN.
+static HWY_INLINE Vector clamped(Vector x, Vector lowest, Vector highest) {
+  return hn::Min(highest, hn::Max(lowest, x));
+}
 static HWY_INLINE Vector maximum(Vector a, Vector b) {
   return hn::IfThenElse(hn::Eq(a, a), hn::Max(a, b), a);
 }

@@ -1,37 +1,53 @@
 #include "kernels/convolution/batch_tiles.h"
 
 #include "kernels/products/simd/gemm_tile.h"
-#include "kernels/products/simd/transpose.h"
 
 namespace penlight::kernels::PENLIGHT_KERNEL_SET {
 namespace {
 
-void dot(const DotTiles& given) {
+/// Of `vectors` vectors from the image `first` on, less the `skipped` first lanes of each.
+HWY_NOINLINE void dot_vectors(const DotTiles& given, ptrdiff_t first, ptrdiff_t vectors,
+                              size_t skipped) {
   const DotTiles tiles = given;  // which the stores cannot be thought to change
-  const auto& [outer, inner] = tiles.depth;
-  const auto counts = hn::FirstN(kFloats, static_cast<size_t>(tiles.images));
+  const bool is_short = vectors < 4;
+  const TileLoop across = {vectors, kLanes, kLanes};
+  const Walk walk(
+      {tiles.depth[0], is_short ? across : tiles.depth[1], is_short ? tiles.depth[1] : across});
+  const auto unwanted = hn::FirstN(kFloats, skipped);
   const float* a[kDotRows];
-  PENLIGHT_UNROLLED for (int row = 0; row < kDotRows; ++row) a[row] = tiles.a + tiles.a_rows[row];
+  PENLIGHT_UNROLLED for (int row = 0; row < kDotRows; ++row) {
+    a[row] = tiles.a + tiles.a_rows[row] + first;
+  }
   for (ptrdiff_t column = 0; column < tiles.columns; column += kDotColumns) {
     const float* b[kDotColumns];
     Vector sums[kDotColumns][kDotRows];
     PENLIGHT_UNROLLED for (int k = 0; k < kDotColumns; ++k) {
-      b[k] = tiles.b + HWY_MIN(column + k, tiles.columns - 1) * kLanes;
+      b[k] = tiles.b + HWY_MIN(column + k, tiles.columns - 1) * tiles.images + first;
       PENLIGHT_UNROLLED for (Vector& sum : sums[k]) sum = hn::Zero(kFloats);
     }
-    for (ptrdiff_t i = 0; i < outer.count; ++i) {
-      ptrdiff_t a_at = i * outer.a_step;
-      ptrdiff_t b_at = i * outer.b_step;
-      for (ptrdiff_t j = inner.count; j > 0; --j, a_at += inner.a_step, b_at += inner.b_step) {
-        forget(a_at);
-        Vector right[kDotColumns];
-        PENLIGHT_UNROLLED for (int k = 0; k < kDotColumns; ++k) {
-          right[k] = hn::Load(kFloats, b[k] + b_at);
-        }
-        PENLIGHT_UNROLLED for (int row = 0; row < kDotRows; ++row) {
-          const Vector left = hn::Load(kFloats, a[row] + a_at);
+    ptrdiff_t a_at = 0;
+    ptrdiff_t b_at = 0;
+    const auto advance = [&](const TileLoop& loop) {
+      a_at += loop.a_step;
+      b_at += loop.b_step;
+    };
+    for (ptrdiff_t i = walk.outer.count; i > 0; --i, advance(walk.outer)) {
+      for (ptrdiff_t j = walk.middle.count; j > 0; --j, advance(walk.middle)) {
+        for (ptrdiff_t n = walk.inner.count; n > 0; --n, advance(walk.inner)) {
+          forget(a_at);
+          forget(b_at);
+          Vector right[kDotColumns];
           PENLIGHT_UNROLLED for (int k = 0; k < kDotColumns; ++k) {
-            sums[k][row] = hn::MulAdd(left, right[k], sums[k][row]);
+            right[k] = hn::LoadU(kFloats, b[k] + b_at);
+          }
+          PENLIGHT_UNROLLED for (int row = 0; row < kDotRows; ++row) {
+            Vector left = hn::LoadU(kFloats, a[row] + a_at);
+#if HWY_ARCH_X86
+            asm("" : "+x"(left.raw));  // or each multiplication would load it again
+#endif
+            PENLIGHT_UNROLLED for (int k = 0; k < kDotColumns; ++k) {
+              sums[k][row] = hn::MulAdd(left, right[k], sums[k][row]);
+            }
           }
         }
       }
@@ -40,39 +56,20 @@ void dot(const DotTiles& given) {
       PENLIGHT_UNROLLED for (int row = 0; row < kDotRows; ++row) {
         if (row >= tiles.rows || column + k >= tiles.columns) continue;
         tiles.c[tiles.c_rows[row] + column + k] +=
-            hn::ReduceSum(kFloats, hn::IfThenElseZero(counts, sums[k][row]));
+            hn::ReduceSum(kFloats, hn::IfThenZeroElse(unwanted, sums[k][row]));
       }
     }
   }
 }
 
-void unpack(const float* from, ptrdiff_t width, float* to, ptrdiff_t size, ptrdiff_t images) {
-  // Images lie far apart, often in one set of the cache, so a few get whole lines at a time.
-  constexpr ptrdiff_t kRun = 128;
-  constexpr ptrdiff_t kImages = 4;
-  for (ptrdiff_t start = 0; start < size; start += kRun) {
-    const ptrdiff_t end = HWY_MIN(start + kRun, size);
-    for (ptrdiff_t image = 0; image < images; image += kImages) {
-      const ptrdiff_t count = HWY_MIN(kImages, images - image);
-      ptrdiff_t element = start;
-      for (; element + kLanes <= end; element += kLanes) {
-        const float* elements[kLanes];
-        for (int lane = 0; lane < kLanes; ++lane) {
-          elements[lane] = from + (element + lane) * width + image;
-        }
-        transpose_columns(elements, count, to + image * size + element, size);
-      }
-      for (; element < end; ++element) {
-        for (ptrdiff_t i = image; i < image + count; ++i) {
-          to[i * size + element] = from[element * width + i];
-        }
-      }
-    }
-  }
+void dot(const DotTiles& tiles) {
+  dot_vectors(tiles, 0, tiles.images / kLanes, 0);
+  const auto rest = static_cast<size_t>(tiles.images % kLanes);
+  if (rest != 0) dot_vectors(tiles, tiles.images - kLanes, 1, kLanes - rest);
 }
 
 }  // namespace
 
-constinit const BatchTiles batch_tiles = {dot, unpack};
+constinit const BatchTiles batch_tiles = {dot};
 
 }  // namespace penlight::kernels::PENLIGHT_KERNEL_SET

@@ -39,8 +39,29 @@ struct Window {
     }
   }
 
+  /// Calls `turn(o, is_inner)` for each o below `end`. From `first` on, and while o is below `last`
+  /// and meets no padding, the turns are *inner*: they need no tests. Those are unrolled, so that
+  /// the open values move on by a change of register.
+  static HWY_INLINE void walk(const SlidingBand& band, ptrdiff_t first, ptrdiff_t last,
+                              ptrdiff_t end, const auto& fetch, const auto& turn) {
+    first = HWY_MAX(first, (band.padding + kStride - 1) / kStride);
+    last = HWY_MIN(HWY_MIN(last, end - 1), (band.inputs + band.padding) / kStride);
+    for (ptrdiff_t o = 0; o < end; ++o) {
+      if (o == first) {
+        for (; o + kOpen <= last; o += kOpen) {
+          PENLIGHT_UNROLLED for (int k = 0; k < kOpen; ++k) {
+            if (k * kStride * kLanes % 16 == 0) fetch(o + k);
+            turn(o + k, hwy::SizeTag<1>());
+          }
+        }
+      }
+      fetch(o);
+      turn(o, hwy::SizeTag<0>());
+    }
+  }
+
   /// open[j] is the sum of output o - j.
-  static void forward(const SlidingBand& given) {
+  static HWY_FLATTEN void forward(const SlidingBand& given) {
     const SlidingBand band = given;  // which the stores cannot be thought to change
     const ptrdiff_t step = band.channels;
     for (ptrdiff_t channel = 0; channel < step; channel += kLanes) {
@@ -50,30 +71,35 @@ struct Window {
         const SlidingLine line = band.lines[i];
         Vector open[kOpen];
         PENLIGHT_UNROLLED for (Vector& sum : open) sum = hn::Zero(kFloats);
-        for (ptrdiff_t o = 0; o < band.outputs + kOpen - 1; ++o) {
-          fetch_next_band(band, line, channel, o);
+        const auto fetch = [&](ptrdiff_t o) { fetch_next_band(band, line, channel, o); };
+        const auto turn = [&]<size_t kInner>(ptrdiff_t o, hwy::SizeTag<kInner>) {
           PENLIGHT_UNROLLED for (int phase = 0; phase < kStride; ++phase) {
             const ptrdiff_t input = o * kStride + phase - band.padding;
-            if (!is_within(input, band.inputs)) continue;
+            if (!kInner && !is_within(input, band.inputs)) continue;
+            const ptrdiff_t at = input * step + channel;
             PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
-              const Vector x = hn::LoadU(kFloats, line.others[row] + input * step + channel);
+              const Vector x = hn::LoadU(kFloats, line.others[row] + at);
               PENLIGHT_UNROLLED for (int t = phase; t < kTaps; t += kStride) {
-                open[t / kStride] = hn::MulAdd(x, taps[row][t], open[t / kStride]);
+                Vector& sum = open[t / kStride];
+                sum = kInner && row + t == 0 ? hn::Mul(x, taps[0][0])
+                                             : hn::MulAdd(x, taps[row][t], sum);
               }
             }
           }
-          if (const ptrdiff_t done = o - (kOpen - 1); done >= 0) {
-            emit(open[kOpen - 1], line.own + done * step + channel, band.accumulates);
+          if (const ptrdiff_t done = o - (kOpen - 1); kInner || done >= 0) {
+            emit(open[kOpen - 1], line.own + done * step + channel, !kInner && band.accumulates);
           }
           PENLIGHT_UNROLLED for (int j = kOpen - 1; j > 0; --j) open[j] = open[j - 1];
           open[0] = hn::Zero(kFloats);
-        }
+        };
+        const ptrdiff_t end = band.outputs + kOpen - 1;
+        walk(band, kOpen - 1, band.accumulates ? 0 : end, end, fetch, turn);
       }
     }
   }
 
   /// open[t] is the sum of position o * stride + t.
-  static void input_gradient(const SlidingBand& given) {
+  static HWY_FLATTEN void input_gradient(const SlidingBand& given) {
     const SlidingBand band = given;
     const ptrdiff_t step = band.channels;
     for (ptrdiff_t channel = 0; channel < step; channel += kLanes) {
@@ -83,29 +109,32 @@ struct Window {
         const SlidingLine line = band.lines[i];
         Vector open[kTaps];
         PENLIGHT_UNROLLED for (Vector& sum : open) sum = hn::Zero(kFloats);
-        for (ptrdiff_t o = 0; o * kStride < band.inputs + band.padding; ++o) {
-          if (o < band.outputs) {
+        const auto turn = [&]<size_t kInner>(ptrdiff_t o, hwy::SizeTag<kInner>) {
+          if (kInner || o < band.outputs) {
             PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
               const Vector dy = hn::LoadU(kFloats, line.others[row] + o * step + channel);
               PENLIGHT_UNROLLED for (int t = 0; t < kTaps; ++t) {
-                open[t] = hn::MulAdd(dy, taps[row][t], open[t]);
+                const bool is_new = kInner && row == 0 && t + kStride >= kTaps;
+                open[t] = is_new ? hn::Mul(dy, taps[0][t]) : hn::MulAdd(dy, taps[row][t], open[t]);
               }
             }
           }
           PENLIGHT_UNROLLED for (int t = 0; t < kTaps; ++t) {
             const ptrdiff_t input = o * kStride + t - band.padding;
-            if (t < kStride && is_within(input, band.inputs)) {
-              emit(open[t], line.own + input * step + channel, band.accumulates);
+            if (t < kStride && (kInner || is_within(input, band.inputs))) {
+              emit(open[t], line.own + input * step + channel, !kInner && band.accumulates);
             }
             open[t] = t + kStride < kTaps ? open[t + kStride] : hn::Zero(kFloats);
           }
-        }
+        };
+        const ptrdiff_t end = (band.inputs + band.padding + kStride - 1) / kStride;
+        walk(band, 0, band.accumulates ? 0 : band.outputs, end, [](ptrdiff_t) {}, turn);
       }
     }
   }
 
   /// open[j] is the gradient of output o - j.
-  static void filter_gradient(const SlidingBand& given) {
+  static HWY_FLATTEN void filter_gradient(const SlidingBand& given) {
     const SlidingBand band = given;
     const ptrdiff_t step = band.channels;
     // Pixels past the last window would meet only zeros, but may be NaN.
@@ -120,13 +149,13 @@ struct Window {
         const SlidingLine line = band.lines[i];
         Vector open[kOpen];
         PENLIGHT_UNROLLED for (Vector& dy : open) dy = hn::Zero(kFloats);
-        for (ptrdiff_t o = 0; o < band.outputs + kOpen - 1; ++o) {
+        const auto turn = [&]<size_t kInner>(ptrdiff_t o, hwy::SizeTag<kInner>) {
           PENLIGHT_UNROLLED for (int j = kOpen - 1; j > 0; --j) open[j] = open[j - 1];
-          open[0] = o < band.outputs ? hn::LoadU(kFloats, line.own + o * step + channel)
-                                     : hn::Zero(kFloats);
+          open[0] = kInner || o < band.outputs ? hn::LoadU(kFloats, line.own + o * step + channel)
+                                               : hn::Zero(kFloats);
           PENLIGHT_UNROLLED for (int phase = 0; phase < kStride; ++phase) {
             const ptrdiff_t input = o * kStride + phase - band.padding;
-            if (!is_within(input, inputs)) continue;
+            if (!kInner && !is_within(input, inputs)) continue;
             PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
               const Vector x = hn::LoadU(kFloats, line.others[row] + input * step + channel);
               PENLIGHT_UNROLLED for (int t = phase; t < kTaps; t += kStride) {
@@ -134,7 +163,8 @@ struct Window {
               }
             }
           }
-        }
+        };
+        walk(band, 0, band.outputs, band.outputs + kOpen - 1, [](ptrdiff_t) {}, turn);
       }
       PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
         PENLIGHT_UNROLLED for (ptrdiff_t t = 0; t < kTaps; ++t) {

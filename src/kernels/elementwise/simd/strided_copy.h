@@ -43,7 +43,32 @@ static HWY_INLINE void transpose_4x4(Strided from, Strided to) {
   hn::StoreU(hn::InterleaveUpper(kFour, high_even, high_odd), kFour, to.from(3, 0).data);
 }
 
+/// A matrix of two columns that is dense on one side, as when two groups of channels are shuffled.
+/// False if it is no such one.
+static inline bool copy_pairs(Strided from, Strided to, ptrdiff_t rows) {
+  const bool joins = from.row_stride == 1 && to.row_stride == 2 && to.column_stride == 1;
+  const bool parts = to.row_stride == 1 && from.row_stride == 2 && from.column_stride == 1;
+  if (rows < kLanes || !(joins || parts)) return false;
+  for (ptrdiff_t i = 0; i < rows; i += kLanes) {
+    const ptrdiff_t row = HWY_MIN(i, rows - kLanes);
+    if (joins) {
+      hn::StoreInterleaved2(hn::LoadU(kFloats, from.from(row, 0).data),
+                            hn::LoadU(kFloats, from.from(row, 1).data), kFloats,
+                            to.from(row, 0).data);
+    } else {
+      Vector first;
+      Vector second;
+      hn::LoadInterleaved2(kFloats, from.from(row, 0).data, first, second);
+      hn::StoreU(first, kFloats, to.from(row, 0).data);
+      hn::StoreU(second, kFloats, to.from(row, 1).data);
+    }
+  }
+  return true;
+}
+
 static inline void copy_matrix(Strided from, Strided to, ptrdiff_t rows, ptrdiff_t columns) {
+  if (columns == 2 && copy_pairs(from, to, rows)) return;
+  if (rows == 2 && copy_pairs(from.transposed(), to.transposed(), columns)) return;
   if (from.column_stride == 1 && to.row_stride == 1 && to.column_stride != 1) {
     copy_matrix(from.transposed(), to.transposed(), columns, rows);
     return;

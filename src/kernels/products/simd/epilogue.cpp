@@ -16,7 +16,7 @@ HWY_INLINE auto formula_at(const Finishing& f, ptrdiff_t column, ptrdiff_t rest 
   return [=, &f](int row) {
     Vector y = hn::MulAdd(load(f.c + f.rows[row]), scale, shift);
     if constexpr (kAdds) y = hn::Add(y, load(f.addend + f.rows[row]));
-    return minimum(splat(f.highest), maximum(splat(f.lowest), y));
+    return clamped(y, splat(f.lowest), splat(f.highest));
   };
 }
 

@@ -1,4 +1,4 @@
-// The micro-kernels of norm_loops.h. Each takes a block of rows a vector of channels at a time, so
+// The micro-kernels of batch norm. Each takes a block of rows a vector of channels at a time, so
 // that the channels' factors and sums stay in registers.
 #pragma once
 
@@ -11,7 +11,7 @@ namespace penlight::kernels {
 /// With z = x scale + shift, and g = dy where the gate lets z pass and 0 elsewhere:
 enum class NormFormula : uint8_t {
   moments,        // the sums of x - centre, and of its square
-  activation,     // z, held between lowest and highest
+  activation,     // z, held between two numbers, for at least a vector of channels
   gradient_sums,  // the sums of g, and of g (x - centre)
   gradient,       // g gain + ((x - centre) slope + offset)
 };
@@ -22,13 +22,13 @@ enum class Gate : uint8_t {
   between,  // passes if lowest < z < highest
 };
 
-/// What the formulas take for each channel.
+/// What the formulas take for each channel. The moments read only the first.
 enum NormFactor : uint8_t {
+  kNormCentre,
   kNormScale,
   kNormShift,
   kNormLowest,
   kNormHighest,
-  kNormCentre,
   kNormGain,
   kNormSlope,
   kNormOffset,
@@ -41,7 +41,6 @@ struct NormRows {
   const float* dy = nullptr;
   float* result = nullptr;
   ptrdiff_t rows = 0;
-  /// Whole vectors.
   ptrdiff_t channels = 0;
   /// [kNormFactors, channels]
   const float* factors = nullptr;
