@@ -161,6 +161,10 @@ void print_selection(const Options& options) {
       names.insert(name);
       if (name.find("conv") != std::string::npos) names.insert("kernel.convolution");
       if (name.starts_with("penlight.dequantize")) names.insert("kernel.mixed_precision");
+      for (const char* part :
+           {"fft", "stft", "complex", "polar", "real", "imag", "conj", "angle"}) {
+        if (name.find(part) != std::string::npos) names.insert("kernel.complex");
+      }
       if (name.find("pool") != std::string::npos) names.insert("kernel.pooling");
     }
   }

@@ -68,13 +68,15 @@ def as_capsule(value: Any, _role: str) -> object:
 
 
 def as_array(value: Any, role: str) -> object:
-    """Its last try: a copy."""
+    """Its last try: a copy. Complex numbers become pairs along one more axis."""
     if isinstance(value, LiveTensor):
         return value.numpy()
     try:
         array = np.asarray(_detached(value))
     except (TypeError, ValueError, RuntimeError) as error:
         raise ArgumentError(f"{role} cannot be read as an array: {error}") from error
+    if array.dtype.kind == "c":
+        array = np.stack([array.real, array.imag], -1)
     if array.dtype.name not in _DTYPES:
         found = type(value).__name__ if array.dtype.kind in "OSU" else array.dtype.name
         raise ArgumentError(f"{role} is {found}; expected an array of {', '.join(_DTYPES)}")

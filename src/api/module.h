@@ -55,7 +55,9 @@ class Turn {
                     const Run& run) const {
     Reference<penlight_tensors> list = handle_.outputs.take(executable, destination);
     run(outputs_of(list));
-    if (destination != nullptr) *destination = list.release();
+    if (destination == nullptr) return;
+    set_shapes(*list, executable);
+    *destination = list.release();
   }
 
   void report_memory(const runtime::Executable& executable, penlight_memory* memory) const;

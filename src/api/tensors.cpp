@@ -12,10 +12,11 @@ static_assert(static_cast<int>(DType::float64) == PENLIGHT_FLOAT64 &&
 
 penlight_tensors::penlight_tensors(std::vector<core::NamedTensor> named)
     : tensors(std::move(named)) {
+  shapes.reserve(tensors.size());
   for (const auto& [name, tensor] : tensors) {
     items.push_back({tensor.data(), static_cast<penlight_dtype>(tensor.dtype()),
-                     static_cast<int32_t>(tensor.shape().size()), tensor.shape().data(),
-                     name.c_str()});
+                     static_cast<int32_t>(tensor.shape().size()),
+                     shapes.emplace_back(tensor.shape()).data(), name.c_str()});
   }
 }
 
@@ -70,6 +71,15 @@ std::vector<core::NamedTensor> borrow_tensors(const penlight_tensor* tensors, si
     named.push_back({std::string(name), {dtype, {shape.begin(), shape.end()}, {data, bytes}}});
   }
   return named;
+}
+
+void set_shapes(penlight_tensors& list, const runtime::Executable& executable) {
+  for (size_t i = 0; i < list.tensors.size(); ++i)
+    std::ranges::copy(list.tensors[i].tensor.shape(), list.shapes[i].begin());
+  for (size_t i = 0; i < executable.bounded_axes.size(); ++i) {
+    const auto [output, axis] = executable.bounded_axes[i];
+    list.shapes[output][static_cast<size_t>(axis)] = executable.lengths.elements<int64_t>()[i];
+  }
 }
 
 Reference<penlight_tensors> OutputPool::take(const runtime::Executable& executable,

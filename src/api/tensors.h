@@ -14,6 +14,8 @@ struct penlight_tensors : penlight::api::Counted {
 
   std::vector<penlight::core::NamedTensor> tensors;
   std::vector<penlight_tensor> items;
+  /// The shapes that the items show. Those of outputs may be smaller than their tensors'.
+  std::vector<penlight::Shape> shapes;
 };
 
 namespace penlight::api {
@@ -36,6 +38,9 @@ class OutputPool {
  private:
   std::vector<Reference<penlight_tensors>> lists_;
 };
+
+/// Gives the outputs of a run that has ended their true shapes.
+void set_shapes(penlight_tensors& list, const runtime::Executable& executable);
 
 inline runtime::Outputs outputs_of(const Reference<penlight_tensors>& list) {
   return list ? runtime::Outputs(list->tensors) : runtime::Outputs();

@@ -25,9 +25,8 @@ std::span<const Argument> items(const Parameter& parameter) {
   return {&parameter.argument, literal<std::monostate>(parameter) != nullptr ? 0U : 1U};
 }
 
-Value tensor(const Arguments& arguments, const Parameter& parameter, const Argument& item) {
-  const Value x = arguments.scope.value(item);
-  if (!x && !parameter.takes_none) mistyped(parameter, "a tensor");
+/// x, in the type that the call computes in.
+Value as_computed(const Arguments& arguments, Value x) {
   if (!x || !is_floating(x.dtype())) return x;
   if (arguments.requested_type == DType::float64) return cast(x, DType::float64);
   if (x.dtype() != DType::float64 || x.rank() > 0) return x;
@@ -35,6 +34,12 @@ Value tensor(const Arguments& arguments, const Parameter& parameter, const Argum
   const std::optional<double> number = known_number(x);
   return number ? scalar(x.graph(), within_range(*number, arguments.widest_type))
                 : cast(x, DType::float32);
+}
+
+Value tensor(const Arguments& arguments, const Parameter& parameter, const Argument& item) {
+  const Value x = arguments.scope.value(item);
+  if (!x && !parameter.takes_none) mistyped(parameter, "a tensor");
+  return as_computed(arguments, x);
 }
 
 template <class T>
@@ -87,7 +92,7 @@ Value Scope::value(const Argument& argument) const {
     return integer(graph_, *flag ? 1 : 0, DType::boolean);
   }
   require(std::holds_alternative<std::monostate>(held), ErrorCode::unsupported,
-          "an argument is neither the tensor nor the number that is needed");
+          "an argument is neither the tensor nor the real number that is needed");
   return {};
 }
 
@@ -103,7 +108,9 @@ DType Arguments::promoted_type() const {
   for (const Parameter& parameter : parameters) {
     for (const Argument& item : items(parameter)) {
       if (!std::holds_alternative<formats::Variable>(item.value)) continue;
-      const Value x = scope.value(item);
+      Alias real = scope.alias(item);
+      real.imaginary.reset();
+      const Value x = scope.memory().read(real);
       if (x && !(x.is(Primitive::scalar) && x.dtype() == DType::float64)) tensors.push_back(x);
     }
   }
@@ -123,6 +130,21 @@ Values read(const Arguments& arguments, size_t position) {
   Values list;
   for (const Argument& item : items(parameter)) list.push_back(tensor(arguments, parameter, item));
   return list;
+}
+
+template <>
+Complex read(const Arguments& arguments, size_t position) {
+  const Parameter& parameter = arguments.parameters.at(position);
+  const auto part = [&](Value x) { return x ? as_computed(arguments, floating(x)) : x; };
+  if (const auto* number = literal<formats::ComplexNumber>(parameter)) {
+    return {part(arguments.scope.value({number->real})),
+            part(arguments.scope.value({number->imaginary}))};
+  }
+  Alias x = arguments.scope.alias(parameter.argument);
+  if (!x.recipe && !parameter.takes_none) mistyped(parameter, "a tensor");
+  const std::shared_ptr<const Alias> imaginary = std::exchange(x.imaginary, nullptr);
+  Memory& memory = arguments.scope.memory();
+  return {part(memory.read(x)), imaginary ? part(memory.read(*imaginary)) : Value()};
 }
 
 template <>

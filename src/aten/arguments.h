@@ -20,9 +20,15 @@ class Scope {
     variables_[variable.index] = alias;
   }
 
+  /// Cuts each bounded variable down to the lengths that have been fixed.
+  void apply_fixed_lengths() {
+    for (Alias& x : variables_) x = memory_.with_fixed_lengths(x);
+  }
+
   /// A literal number gets a storage of its own.
   Alias alias(const formats::Argument& argument) const;
 
+  Memory& memory() const { return memory_; }
   /// Absent for None.
   Value value(const formats::Argument& argument) const;
 

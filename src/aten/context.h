@@ -37,6 +37,13 @@ class Context {
   /// A call whose `training` or `use_input_stats` is the literal False must write nothing.
   virtual void write(std::string_view parameter, graph::Value value) = 0;
 
+  /// Says that the results are the two parts of one complex tensor.
+  virtual void mark_complex() = 0;
+
+  /// x, a result of the operator, of which only the first `length` positions along the axis count.
+  /// The length is an int64 with no axes (see `bounded/bounded.h`).
+  virtual graph::Value limit(graph::Value x, int64_t axis, graph::Value length) = 0;
+
  protected:
   ~Context() = default;
 };

@@ -3,7 +3,10 @@
 #include <cmath>
 #include <utility>
 
+#include <algorithm>
+
 #include "aten/recipe.h"
+#include "aten/selection.h"
 #include "graph/ops.h"
 
 namespace penlight::aten {
@@ -26,7 +29,36 @@ Alias Memory::allocate(Value contents, bool row_major) {
   return {storages_.size() - 1, blank(contents, row_major)};
 }
 
+Alias Memory::allocate_bounded(Value contents, Values lengths) {
+  const Alias alias = allocate(contents, /*row_major=*/false);
+  if (contents) storages_.back().lengths = std::move(lengths);
+  return alias;
+}
+
+Alias Memory::with_fixed_lengths(const Alias& alias) {
+  Values lengths = lengths_of(alias);
+  if (lengths.empty() || alias.imaginary) return alias;
+  Value x = read_padded(alias);
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    const auto fixed =
+        lengths[axis] ? fixed_lengths_.find(lengths[axis].id()) : fixed_lengths_.end();
+    if (fixed == fixed_lengths_.end()) continue;
+    x = slice(x, axis, 0, fixed->second);
+    lengths[axis] = {};
+  }
+  if (lengths == lengths_of(alias)) return alias;
+  if (std::ranges::count(lengths, Value()) == x.rank()) lengths.clear();
+  return allocate_bounded(x, lengths);
+}
+
 Value Memory::read(const Alias& alias) {
+  require(!alias.recipe || storages_[alias.storage].lengths.empty(), ErrorCode::unsupported,
+          "a shape that depends on data is not supported here");
+  return read_padded(alias);
+}
+
+Value Memory::read_padded(const Alias& alias) {
+  require(!alias.imaginary, ErrorCode::unsupported, "a complex tensor is not supported here");
   return alias.recipe ? view_of(alias.recipe, contents(alias.storage)) : Value();
 }
 
@@ -36,16 +68,27 @@ void Memory::write(const Alias& alias, Value elements, bool recorded) {
 
 Alias Memory::detach(const Alias& alias) {
   if (!alias.recipe || !is_floating(alias.recipe.dtype())) return alias;
+  const auto imaginary =
+      kHasComplex && alias.imaginary ? std::make_shared<Alias>(detach(*alias.imaginary)) : nullptr;
   storages_.push_back({.source = alias.storage, .frozen = true});
-  return {storages_.size() - 1, alias.recipe};
+  return {storages_.size() - 1, alias.recipe, imaginary};
 }
 
 Alias Memory::view_or_copy(const Alias& view) {
   if (has_known_layout(view.recipe)) return placement_of(view.recipe) ? view : allocate(read(view));
   const Alias twin = allocate(read(view));
-  storages_[twin.storage].twins.push_back(view.storage);
-  storages_[view.storage].twins.push_back(twin.storage);
+  entangle(twin, view);
   return twin;
+}
+
+void Memory::entangle(const Alias& copy, const Alias& original) {
+  for (const Alias* a : {&copy, copy.imaginary.get()}) {
+    for (const Alias* b : {&original, original.imaginary.get()}) {
+      if (a == nullptr || b == nullptr || a->storage == b->storage) continue;
+      storages_[a->storage].twins.push_back(b->storage);
+      storages_[b->storage].twins.push_back(a->storage);
+    }
+  }
 }
 
 bool Memory::is_row_major(const Alias& alias) {
@@ -69,9 +112,11 @@ Value Memory::contents(size_t index) {
     storage.source_contents = contents(*storage.source);
     storage.contents = stop_gradient(storage.source_contents);
   }
-  require(static_cast<bool>(storage.contents), ErrorCode::unsupported,
-          "an earlier write reaches this tensor only if a reshape of permuted elements made no "
-          "copy; use view() or clone() there");
+  require(
+      static_cast<bool>(storage.contents), ErrorCode::unsupported,
+      "an earlier write may reach this tensor through a view that cannot be followed: a reshape of "
+      "permuted elements, or a view of a complex tensor or of one whose shape depends on data; "
+      "use view() or clone() there");
   return storage.contents;
 }
 

@@ -1,6 +1,8 @@
 // PyTorch's mutable, aliased tensors, played out on the graph's pure values.
 #pragma once
 
+#include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -12,6 +14,8 @@ namespace penlight::aten {
 struct Alias {
   size_t storage = 0;
   graph::Value recipe;
+  /// Of a complex tensor, whose real part the rest is.
+  std::shared_ptr<const Alias> imaginary = nullptr;
 };
 
 class Memory {
@@ -19,7 +23,20 @@ class Memory {
   /// A tensor that shares nothing. `row_major` is as for `blank`.
   Alias allocate(graph::Value contents, bool row_major = true);
 
+  /// One that has the `lengths` of `bounded/bounded.h`. It has no true views.
+  Alias allocate_bounded(graph::Value contents, graph::Values lengths);
+
+  /// Throws `unsupported` for a complex or a bounded tensor, which is more than one value.
   graph::Value read(const Alias& alias);
+  graph::Value read_padded(const Alias& alias);
+  /// Says that a length is that number. `with_fixed_lengths` then gives static axes for it.
+  void fix_length(graph::Value length, int64_t number) { fixed_lengths_[length.id()] = number; }
+  size_t fixed_length_count() const { return fixed_lengths_.size(); }
+  Alias with_fixed_lengths(const Alias& alias);
+  /// Empty unless the tensor is bounded.
+  graph::Values lengths_of(const Alias& alias) const {
+    return alias.recipe ? storages_[alias.storage].lengths : graph::Values();
+  }
 
   /// Every alias of the storage sees the new elements. If the write is not `recorded`, as under
   /// no_grad, the gradient passes to the old ones as if they were unchanged.
@@ -30,6 +47,9 @@ class Memory {
 
   /// What `reshape` gives, from the recipe of its view: that view if strides allow, else a copy.
   Alias view_or_copy(const Alias& view);
+
+  /// Says that a copy stands for a view: once either is written to, the other cannot be read.
+  void entangle(const Alias& copy, const Alias& original);
 
   /// Whether PyTorch is known to hold the elements in row-major order.
   static bool is_row_major(const Alias& alias);
@@ -44,9 +64,10 @@ class Memory {
     /// The storage that this one is detached from, and what that held when they last agreed.
     std::optional<size_t> source;
     graph::Value source_contents;
-    /// Storages that are this one, or copies, depending on a memory order that is not known.
+    /// Storages that share elements with this one in PyTorch, or may.
     std::vector<size_t> twins;
     bool frozen = false;
+    graph::Values lengths = {};
   };
 
   graph::Value contents(size_t index);
@@ -54,6 +75,7 @@ class Memory {
   void forget(size_t index);
 
   std::vector<Storage> storages_;
+  std::map<size_t, int64_t> fixed_lengths_;
 };
 
 }  // namespace penlight::aten

@@ -15,7 +15,7 @@
 //     they come last.
 //
 // The function may take a `Context&` first, then the parameters in order, as any of the types that
-// `read` is declared for. It returns a Value, Values (an absent one is None) or nothing.
+// `read` is declared for. It returns a Value, Values (an absent one is None), a Complex or nothing.
 #pragma once
 
 #include <optional>
@@ -48,6 +48,12 @@ struct ExactType {
   std::optional<DType> dtype;
 };
 
+/// A tensor or a number that may be complex. A real one has no imaginary part.
+struct Complex {
+  Value real;
+  Value imaginary = {};
+};
+
 /// The arguments of one call, in the schema's order.
 class Arguments;
 
@@ -61,6 +67,7 @@ T read(const Arguments& arguments, size_t position) = delete;
 template <> Value read(const Arguments& arguments, size_t position);
 template <> Values read(const Arguments& arguments, size_t position);
 template <> Number read(const Arguments& arguments, size_t position);
+template <> Complex read(const Arguments& arguments, size_t position);
 template <> bool read(const Arguments& arguments, size_t position);
 template <> int64_t read(const Arguments& arguments, size_t position);
 template <> double read(const Arguments& arguments, size_t position);
@@ -104,11 +111,18 @@ namespace binding {
 template <class Result, class... Parameters>
 struct Reader {
   template <class Pointer, size_t... kPositions, class... Leading>
-  static Values call(Pointer function, [[maybe_unused]] const Arguments& arguments,
+  static Values call(Pointer function, [[maybe_unused]] Context& context,
+                     [[maybe_unused]] const Arguments& arguments,
                      std::index_sequence<kPositions...> /*positions*/, Leading&... leading) {
     if constexpr (std::is_void_v<Result>) {
       function(leading..., read<std::decay_t<Parameters>>(arguments, kPositions)...);
       return {};
+    } else if constexpr (std::is_same_v<Result, Complex>) {
+      const Complex y =
+          function(leading..., read<std::decay_t<Parameters>>(arguments, kPositions)...);
+      if (!y.imaginary) return {y.real};
+      context.mark_complex();
+      return {y.real, y.imaginary};
     } else {
       return Values{function(leading..., read<std::decay_t<Parameters>>(arguments, kPositions)...)};
     }
@@ -117,16 +131,16 @@ struct Reader {
 
 // Not inlined, so that all the operators of one signature share the code that reads arguments.
 template <class Result, class... Parameters>
-[[gnu::noinline]] Values call(Result (*function)(Parameters...), Context& /*context*/,
+[[gnu::noinline]] Values call(Result (*function)(Parameters...), Context& context,
                               const Arguments& arguments) {
-  return Reader<Result, Parameters...>::call(function, arguments,
+  return Reader<Result, Parameters...>::call(function, context, arguments,
                                              std::index_sequence_for<Parameters...>());
 }
 
 template <class Result, class... Parameters>
 [[gnu::noinline]] Values call(Result (*function)(Context&, Parameters...), Context& context,
                               const Arguments& arguments) {
-  return Reader<Result, Parameters...>::call(function, arguments,
+  return Reader<Result, Parameters...>::call(function, context, arguments,
                                              std::index_sequence_for<Parameters...>(), context);
 }
 

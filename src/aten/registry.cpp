@@ -4,7 +4,9 @@
 #include <string>
 #include <unordered_map>
 
+#include "aten/complex/tables.h"
 #include "aten/nn/tables.h"
+#include "aten/selection.h"
 #include "aten/tensor/tables.h"
 
 namespace penlight::aten {
@@ -26,6 +28,10 @@ void add_names(Index& index, const Operator& row) {
 Index make_index() {
   std::vector<Table> tables = neural_tables();
   for (const Table table : tensor_tables()) tables.push_back(table);
+  if constexpr (kHasComplex) {
+    tables.insert(tables.end(),
+                  {complex_operators(), transform_operators(), spectrogram_operators()});
+  }
   Index index;
   for (const Table table : tables) {
     for (const Operator& row : table) {
@@ -61,7 +67,8 @@ std::string functional_name(std::string_view name) {
 
 std::optional<Definition> find_definition(std::string_view target, std::string_view overload) {
   const std::string name = schema_name(target);
-  const std::string functional = target.starts_with("aten.") ? functional_name(name) : "";
+  const bool has_in_place_forms = target.starts_with("aten.") || target.starts_with("complex.");
+  const std::string functional = has_in_place_forms ? functional_name(name) : "";
   const Operator* row = find_row(name, overload);
   if (row == nullptr && !functional.empty()) row = find_row(functional, overload);
   if (row != nullptr) {

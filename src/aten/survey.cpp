@@ -15,21 +15,12 @@ using formats::Argument;
 using formats::Body;
 using formats::Call;
 
-bool has_data_dependent_shape(const Call& call) {
-  constexpr std::string_view kTargets[] = {
-      "aten._unique",       "aten._unique2",
-      "aten.argwhere",      "aten.bincount",
-      "aten.masked_select", "aten.nonzero",
-      "aten.nonzero_numpy", "aten.unique_dim",
-      "aten.where",         "aten.unique_consecutive",
-  };
-  return std::ranges::find(kTargets, call.target) != std::end(kTargets);
-}
+bool has_unbounded_shape(const Call& call) { return call.target == "aten.bincount"; }
 
 /// Whether PyTorch can write the operator with others that we have.
 bool has_formula(const Call& call) {
   constexpr std::string_view kTargets =
-      "aten.chain_matmul aten.fft_fftshift aten.fft_ifftshift aten.flatten_dense_tensors "
+      "aten.chain_matmul aten.flatten_dense_tensors "
       "aten.frobenius_norm aten.gradient aten.norm_except_dim aten.pad_sequence aten.special_entr "
       "aten.to_dense aten.vander ";
   return kTargets.find(call.target + " ") != std::string_view::npos;
@@ -42,7 +33,8 @@ std::optional<std::string> objection(const Call& call) {
     if (call.target == "aten._has_compatible_shallow_copy_type") {
       return ": the model assigns to .data, which export loses; use copy_ under no_grad, or detach";
     }
-    return has_data_dependent_shape(call) ? ", whose result's shape depends on data" : "";
+    return has_unbounded_shape(call) ? ", whose result's shape depends on data and has no bound"
+                                     : "";
   }
   try {
     bind(definition->schema, call);
@@ -87,7 +79,8 @@ bool keeps_statistics(const std::vector<Parameter>& parameters) {
 
 /// False for most calls, which spares binding their arguments.
 bool may_write_or_share(const Definition& definition, const Call& call, const Owners& owners) {
-  const bool has_effect = definition.in_place || definition.aliasing != Aliasing::none ||
+  const bool has_effect = definition.in_place || call.target == "aten.imag" ||
+                          definition.aliasing != Aliasing::none ||
                           std::string_view(definition.schema).find('!') != std::string_view::npos;
   return std::ranges::any_of(call.arguments, [&](const formats::NamedArgument& given) {
     return (has_effect || given.name == kOut) && owner_of(given.argument, owners);
@@ -110,7 +103,8 @@ Owner follow_operator(const Call& call, const Owners& owners, std::vector<bool>&
     if (owner) written[*owner] = true;
     return owner;
   }
-  const bool shares = definition->aliasing != Aliasing::none && !definition->copying;
+  const bool shares = (definition->aliasing != Aliasing::none && !definition->copying) ||
+                      call.target == "aten.imag";
   return shares ? owner_of(parameters.at(0).argument, owners) : std::nullopt;
 }
 

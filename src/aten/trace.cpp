@@ -3,18 +3,16 @@
 #include <algorithm>
 #include <utility>
 
-#include "aten/arguments.h"
+#include "aten/bounded/bounded.h"
 #include "aten/operands.h"
 #include "aten/precision.h"
-#include "aten/region.h"
-#include "aten/registry.h"
+#include "aten/selection.h"
+#include "aten/tracer.h"
 
 namespace penlight::aten {
 namespace {
 
-using formats::Body;
 using formats::Call;
-using Aliases = std::vector<Alias>;
 
 /// Callers get every floating-point result as float32.
 Value as_output(Value x) { return x && is_floating(x.dtype()) ? converted(x, DType::float32) : x; }
@@ -24,77 +22,65 @@ bool counts_batches(const formats::Weight& weight) {
   return !weight.names.empty() && weight.names[0].ends_with("num_batches_tracked");
 }
 
-class Tracer final : public Context {
- public:
-  Tracer(Graph& graph, const formats::Method& method, const TraceRequest& request)
-      : graph_(graph), method_(method), request_(request), widest_type_(widest_type_of(method)) {}
+void renumber(formats::Argument& argument, const Scope& scope, Aliases& operands) {
+  if (auto* list = std::get_if<formats::Argument::List>(&argument.value)) {
+    for (formats::Argument& item : *list) renumber(item, scope, operands);
+  } else if (auto* variable = std::get_if<formats::Variable>(&argument.value)) {
+    operands.push_back(scope.alias(argument));
+    variable->index = static_cast<uint32_t>(operands.size() - 1);
+  }
+}
 
-  Trace run();
+}  // namespace
 
-  Graph& graph() override { return graph_; }
-  bool evaluating() const override { return request_.mode == Mode::evaluation; }
-  bool is_widened_model() const override { return has_narrow_floats(method_); }
-  DType widest_type() const override { return widest_type_; }
-  Value random_key() override;
-  void mark_training_work() override;
-  void guard(Value check) override { trace_.guards.push_back(check); }
-  std::string place() const override { return describe(*call_); }
-  void write(std::string_view parameter, Value value) override;
+LocalCall::LocalCall(const Call& source, const Scope& scope) : call(source) {
+  for (auto& [name, argument] : call.arguments) renumber(argument, scope, operands);
+}
 
- private:
-  void run_calls(const Body& body, Scope& scope);
-  Aliases run_operator(const Call& call, const Scope& scope);
-  Aliases run_view(const Definition& definition, Arguments& arguments);
-  Aliases allocate_results(const Values& results, const Arguments& arguments);
-  void overwrite(const Alias& target, Value value, bool recorded);
+Tracer::Tracer(Graph& graph, const formats::Method& method, const TraceRequest& request)
+    : graph_(graph), method_(method), request_(request), widest_type_(widest_type_of(method)) {}
 
-  Aliases run_region(const Call& call, const Scope& scope);
-  Aliases run_body(const Body& body, const Aliases& operands);
-  Aliases run_conditional(const Region& region, Value condition, const Aliases& operands);
-  Values run_branch(const Body& body, Value taken, const Aliases& operands);
-
-  Graph& graph_;
-  const formats::Method& method_;
-  const TraceRequest& request_;
-  DType widest_type_;
-  Memory memory_;
-  Trace trace_;
-  bool records_gradients_ = true;
-  int64_t random_calls_ = 0;
-  // Of the operator that is running.
-  const Call* call_ = nullptr;
-  const Arguments* arguments_ = nullptr;
-};
+bool Tracer::is_widened_model() const { return has_narrow_floats(method_); }
 
 Trace Tracer::run() {
-  const Body& body = method_.body;
+  const formats::Body& body = method_.body;
   Scope scope(graph_, memory_, body.variable_count);
+  const auto allocate = [&](Value x, bool is_complex, bool row_major) {
+    if constexpr (kHasComplex) {
+      if (is_complex) return allocate_pairs(x);
+    }
+    require(!is_complex, ErrorCode::unsupported, "the model has complex tensors. ",
+            kSelectionRemedy);
+    return memory_.allocate(x, row_major);
+  };
   for (size_t i = 0; i < body.inputs.size(); ++i) {
     scope.define(body.inputs[i],
-                 memory_.allocate(computed_data(request_.inputs.at(i), widest_type_)));
+                 allocate(computed_data(request_.inputs.at(i), widest_type_),
+                          i < method_.inputs.size() && method_.inputs[i].is_complex, true));
   }
   Aliases weights;
+  Values first_contents;
+  const auto contents_of = [&](const Alias& x) {
+    return kHasComplex && x.imaginary ? read_pairs(x) : memory_.read(x);
+  };
   for (const formats::Weight& weight : method_.weights) {
-    weights.push_back(
-        memory_.allocate(computed_weight(request_.weights.at(weights.size()), weight, widest_type_),
-                         weight.was_row_major()));
-    if (weight.role != formats::Weight::Role::parameter) memory_.freeze(weights.back());
-    for (const formats::Variable variable : weight.variables)
-      scope.define(variable, weights.back());
+    const Value x = computed_weight(request_.weights.at(weights.size()), weight, widest_type_);
+    const Alias& alias =
+        weights.emplace_back(allocate(x, weight.is_complex, weight.was_row_major()));
+    first_contents.push_back(contents_of(alias));
+    if (weight.role != formats::Weight::Role::parameter) memory_.freeze(alias);
+    for (const formats::Variable variable : weight.variables) scope.define(variable, alias);
   }
 
   run_calls(body, scope);
 
-  for (const formats::Argument& output : body.outputs) {
-    trace_.outputs.push_back(as_output(scope.value(output)));
-    refuse_if(!trace_.outputs.back(), "an output of None");
-  }
+  for (const formats::Argument& output : body.outputs) add_output(scope.alias(output));
   for (size_t i = 0; i < weights.size(); ++i) {
     const formats::Weight& weight = method_.weights[i];
     const Value original = request_.weights[i];
-    const Value last = weight.update ? scope.value({*weight.update}) : memory_.read(weights[i]);
-    const bool kept = !last || last == computed_weight(original, weight, widest_type_) ||
-                      (evaluating() && counts_batches(weight));
+    const Value last = contents_of(weight.update ? scope.alias({*weight.update}) : weights[i]);
+    const bool kept =
+        !last || last == first_contents[i] || (evaluating() && counts_batches(weight));
     // A joint method has its batch norms written out, so only their running statistics show them.
     if (method_.joint && !kept && is_floating(original.dtype()) && trace_.training_work.empty()) {
       trace_.training_work = text("the update of '", weight.names.at(0), "'");
@@ -104,6 +90,18 @@ Trace Tracer::run() {
     trace_.gradients.push_back(weight.gradient ? scope.value({*weight.gradient}) : Value());
   }
   return std::move(trace_);
+}
+
+void Tracer::add_output(const Alias& output) {
+  refuse_if(!output.recipe, "an output of None");
+  const Values lengths = memory_.lengths_of(output);
+  for (int64_t axis = 0; kHasBounds && axis < std::ssize(lengths); ++axis) {
+    if (!lengths[axis]) continue;
+    trace_.bounded_axes.push_back({trace_.outputs.size(), axis});
+    trace_.lengths.push_back(lengths[axis]);
+  }
+  trace_.outputs.push_back(as_output(
+      kHasComplex && output.imaginary ? read_pairs(output) : memory_.read_padded(output)));
 }
 
 Value Tracer::random_key() {
@@ -126,40 +124,80 @@ void Tracer::write(std::string_view parameter, Value value) {
   overwrite(arguments_->scope.alias(found->argument), value, false);
 }
 
-void Tracer::run_calls(const Body& body, Scope& scope) {
+Value Tracer::limit(Value x, int64_t axis, Value length) {
+  limits_.push_back({x, wrap_axis(axis, x.rank()), length});
+  return x;
+}
+
+void Tracer::run_calls(const formats::Body& body, Scope& scope) {
   for (const Call& call : body.calls) {
-    const Aliases results =
-        is_region(call.target) ? run_region(call, scope) : run_operator(call, scope);
-    for (size_t i = 0; i < std::min(results.size(), call.results.size()); ++i) {
-      if (const auto& variable = call.results[i]) scope.define(*variable, results[i]);
+    const size_t fixed_lengths = memory_.fixed_length_count();
+    Aliases results;
+    try {
+      if (!is_region(call.target)) results = run_call(call, scope);
+    } catch (const Failure& failure) {
+      throw failure.within(describe(call));
     }
+    if (is_region(call.target)) results = run_region(call, scope);
+    for (size_t i = 0; i < std::min(results.size(), call.results.size()); ++i) {
+      if (const auto& variable = call.results[i])
+        scope.define(*variable, kHasBounds ? memory_.with_fixed_lengths(results[i]) : results[i]);
+    }
+    if (kHasBounds && memory_.fixed_length_count() > fixed_lengths) scope.apply_fixed_lengths();
   }
 }
 
-Aliases Tracer::run_operator(const Call& call, const Scope& scope) try {
+Aliases Tracer::run_call(const Call& call, const Scope& scope) {
+  if (kHasComplex && is_complex_call(call, scope)) return run_complex(call, scope);
   const std::optional<Definition> definition = find_definition(call.target, call.overload);
   refuse_if(!definition, "this operator");
-  Arguments arguments(scope, bind(definition->schema, call), widest_type_);
+  if (kHasBounds && is_bounded_call(call, scope)) return run_bounded(*definition, call, scope);
+  return run_operator(*definition, call, scope);
+}
+
+Aliases Tracer::run_local(const LocalCall& local) {
+  return run_call(local.call, scope_of(local.operands));
+}
+
+Scope Tracer::scope_of(const Aliases& operands) {
+  Scope scope(graph_, memory_, operands.size());
+  for (uint32_t i = 0; i < operands.size(); ++i) scope.define({i}, operands[i]);
+  return scope;
+}
+
+Aliases Tracer::run_operator(const Definition& definition, const Call& call, const Scope& scope) {
+  Arguments arguments(scope, bind(definition.schema, call), widest_type_);
+  const Parameter* target = result_parameter(definition, arguments.parameters);
+  if (definition.aliasing != Aliasing::none) {
+    refuse_if(target != nullptr, "a view with an argument 'out'");
+    call_ = &call;
+    return run_view(definition, arguments);
+  }
+
+  const Values results = evaluate(definition, call, arguments);
+  if (target == nullptr) return allocate_results(results, arguments);
+  const Alias written = scope.alias(target->argument);
+  refuse_if(results.size() != (gives_complex_ ? 2 : 1) ||
+                gives_complex_ != (written.imaginary != nullptr) || !limits_.empty(),
+            "this form of the operator");
+  overwrite({written.storage, written.recipe}, results[0], records_gradients_);
+  if (gives_complex_) overwrite(*written.imaginary, results[1], records_gradients_);
+  return {written};
+}
+
+Values Tracer::evaluate(const Definition& definition, const Call& call,
+                        const Arguments& arguments) {
   call_ = &call;
   arguments_ = &arguments;
-  const Parameter* target = result_parameter(*definition, arguments.parameters);
-  if (definition->aliasing != Aliasing::none) {
-    refuse_if(target != nullptr, "a view with an argument 'out'");
-    return run_view(*definition, arguments);
+  gives_complex_ = false;
+  limits_.clear();
+  Values results = definition.function(*this, arguments);
+  for (Value& result : results) {
+    if (!arguments.requested_type || !result || !is_floating(result.dtype())) continue;
+    const Value computed = std::exchange(result, cast(result, *arguments.requested_type));
+    for (Limit& limit : limits_) limit.x = limit.x == computed ? result : limit.x;
   }
-  Values results = definition->function(*this, arguments);
-  if (const std::optional<DType> dtype = arguments.requested_type) {
-    for (Value& result : results) {
-      if (result && is_floating(result.dtype())) result = cast(result, *dtype);
-    }
-  }
-  if (target == nullptr) return allocate_results(results, arguments);
-  refuse_if(results.size() != 1, "this form of the operator");
-  const Alias written = scope.alias(target->argument);
-  overwrite(written, results[0], records_gradients_);
-  return {written};
-} catch (const Failure& failure) {
-  throw failure.within(describe(call));
+  return results;
 }
 
 Aliases Tracer::run_view(const Definition& definition, Arguments& arguments) {
@@ -167,6 +205,8 @@ Aliases Tracer::run_view(const Definition& definition, Arguments& arguments) {
   expect(static_cast<bool>(self.recipe), "the first argument must be a tensor");
   if (!records_gradients_ || definition.aliasing == Aliasing::detached) self = memory_.detach(self);
   if (definition.aliasing == Aliasing::view_if_unchanged) {
+    gives_complex_ = false;
+    limits_.clear();
     const Values results = definition.function(*this, arguments);
     const bool* copies = find_literal<bool>(arguments.parameters, "copy");
     const bool unchanged = results[0] == arguments.scope.value(arguments.parameters[0].argument) &&
@@ -197,92 +237,33 @@ Aliases Tracer::allocate_results(const Values& results, const Arguments& argumen
       return operand.recipe && operand.recipe.shape() == result.shape() &&
              !Memory::is_row_major(operand);
     };
+    const auto limit = std::ranges::find(limits_, result, &Limit::x);
+    if (kHasBounds && limit != limits_.end()) {
+      Bounded y = {result, Values(result.shape().size())};
+      y.lengths[limit->axis] = limit->length;
+      aliases.push_back(
+          allocate_limited(with_padding(y, scalar(graph_, 0, result.dtype())), y.lengths));
+      continue;
+    }
     if (result && !records_gradients_ && !result.is(Primitive::scalar)) {
       result = stop_gradient(result);
     }
     aliases.push_back(memory_.allocate(
-        result, !result || std::ranges::none_of(arguments.parameters, may_reorder)));
+        result,
+        !result || (!gives_complex_ && std::ranges::none_of(arguments.parameters, may_reorder))));
   }
+  if (kHasComplex && gives_complex_)
+    return {{aliases[0].storage, aliases[0].recipe, std::make_shared<Alias>(aliases[1])}};
   return aliases;
 }
 
 void Tracer::overwrite(const Alias& target, Value value, bool recorded) {
+  refuse_if(target.imaginary != nullptr, "writing a real result to a complex tensor");
   expect(target.recipe && value, "the argument to write to must be a tensor");
   expect(value.shape() == target.recipe.shape(), "a result of shape ", value.shape(),
          " cannot be written to a tensor of shape ", target.recipe.shape());
   memory_.write(target, cast(value, target.recipe.dtype()), recorded);
 }
-
-Aliases Tracer::run_region(const Call& call, const Scope& scope) {
-  const Region region = region_of(call);
-  Aliases operands;
-  for (const formats::Argument* operand : region.operands)
-    operands.push_back(scope.alias(*operand));
-  // Autocast chooses among floating-point types, and all of those are computed as float32.
-  if (call.target == kAutocastRegion) return run_body(*region.bodies[0], operands);
-
-  const Value condition = scope.value(*region.condition);
-  expect(condition && condition.size() == 1, describe(call), ": the condition must be one number");
-  const std::optional<double> known = known_number(condition);
-  if (call.target == kConditional) {
-    if (known) return run_body(*region.bodies[*known != 0 ? 0 : 1], operands);
-    try {
-      return run_conditional(region, truth(reshape(condition, {})), operands);
-    } catch (const Failure& failure) {
-      throw failure.within(describe(call));
-    }
-  }
-  const bool before = std::exchange(records_gradients_, known != 0.0);
-  Aliases results = run_body(*region.bodies[0], operands);
-  records_gradients_ = before;
-  return results;
-}
-
-Aliases Tracer::run_body(const Body& body, const Aliases& operands) {
-  Scope scope(graph_, memory_, body.variable_count);
-  for (size_t i = 0; i < operands.size(); ++i) scope.define(body.inputs[i], operands[i]);
-  run_calls(body, scope);
-  Aliases outputs;
-  for (const formats::Argument& output : body.outputs) outputs.push_back(scope.alias(output));
-  return outputs;
-}
-
-/// A plan has no jumps, so both branches run, and the condition picks among their results.
-Aliases Tracer::run_conditional(const Region& region, Value condition, const Aliases& operands) {
-  const Values first = run_branch(*region.bodies[0], condition, operands);
-  const Values second = run_branch(*region.bodies[1], logical_not(condition), operands);
-  expect(first.size() == second.size(), "the branches differ in their number of results");
-  Aliases results;
-  for (size_t i = 0; i < first.size(); ++i) {
-    refuse_if(!first[i] || !second[i] || first[i].type() != second[i].type(),
-              "a result whose shape depends on data");
-    results.push_back(memory_.allocate(where(condition, first[i], second[i])));
-  }
-  return results;
-}
-
-/// The branch that is not taken must do no harm. It passes no gradient, not even a NaN, and its
-/// integer operands are zero, so that they pass as indices.
-Values Tracer::run_branch(const Body& body, Value taken, const Aliases& operands) {
-  Values given;
-  Aliases copies;
-  for (const Alias& operand : operands) {
-    Value x = memory_.read(operand);
-    if (x && !x.is(Primitive::scalar)) {
-      x = where(taken, x, is_floating(x.dtype()) ? stop_gradient(x) : full_like(x, 0));
-    }
-    given.push_back(x);
-    copies.push_back(memory_.allocate(x));
-  }
-  Values results;
-  for (const Alias& output : run_body(body, copies)) results.push_back(memory_.read(output));
-  for (size_t i = 0; i < copies.size(); ++i) {
-    refuse_if(memory_.read(copies[i]) != given[i], "a branch that writes to its operand");
-  }
-  return results;
-}
-
-}  // namespace
 
 Trace trace(Graph& graph, const formats::Method& method, const TraceRequest& request) {
   return Tracer(graph, method, request).run();

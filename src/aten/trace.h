@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "formats/program.h"
@@ -23,11 +24,23 @@ struct TraceRequest {
   /// An int64 with no axes, from which every random operator derives a key of its own.
   graph::Value random_key;
   Mode mode = Mode::as_exported;
+  /// If given, it may rewrite the results and the guards of a loop's body, within their graph.
+  std::function<void(graph::Values& results, graph::Values& guards)> finish_loop = nullptr;
+};
+
+/// An axis of an output, of which only so many positions count as a length says.
+struct BoundedAxis {
+  size_t output = 0;
+  int64_t axis = 0;
 };
 
 struct Trace {
-  /// The user's outputs; a number becomes a value with no axes, and every float is float32.
+  /// The user's outputs; a number becomes a value with no axes, and every float is float32. A
+  /// complex one has a last axis for its two parts.
   graph::Values outputs;
+  std::vector<BoundedAxis> bounded_axes;
+  /// One for each of those: an int64 with no axes.
+  graph::Values lengths;
   /// For each weight, its new value; absent if the method leaves it alone.
   graph::Values updates;
   /// For each weight, the gradient that a joint method computes; otherwise absent.

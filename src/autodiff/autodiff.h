@@ -10,4 +10,8 @@ namespace penlight::autodiff {
 /// backward work.
 graph::Values gradients(graph::Value loss, const graph::Values& variables);
 
+/// The same, when `seeds` flow to the `results`. A seed may be absent.
+graph::Values backpropagate(const graph::Values& results, const graph::Values& seeds,
+                            const graph::Values& variables);
+
 }  // namespace penlight::autodiff

@@ -5,6 +5,7 @@
 #include "core/keyed_table.h"
 #include "graph/attention.h"
 #include "graph/cross_entropy.h"
+#include "graph/detection.h"
 #include "graph/ops.h"
 #include "graph/recurrence.h"
 
@@ -100,6 +101,12 @@ Value through_sum_pool(const Node& node, size_t /*operand*/, Value dy) {
   return kTranspose(dy, node.get<Sliding>().window, extent(node.operands[0]));
 }
 
+/// The regions get none.
+Value through_regions(const Node& node, size_t /*operand*/, Value dy) {
+  return align_regions_gradient(dy, node.operands[1], node.operands[0].shape(),
+                                node.get<Scalar>().integer);
+}
+
 struct PrimitiveRule {
   Primitive key;
   /// Both are null if no gradient passes, or none is defined.
@@ -127,6 +134,7 @@ constexpr KeyedTable<PrimitiveRule> kPrimitiveRules = {
     {Primitive::max_pool, through_max_pool},
     {Primitive::sum_pool, through_sum_pool<sum_pool_gradient>},
     {Primitive::sum_pool_gradient, through_sum_pool<sum_pool>},
+    {Primitive::align_regions, is_selected("roi_align") ? through_regions : nullptr},
     {Primitive::saturate, saturate_gradient},
     {Primitive::softmax, softmax_gradient},
     {Primitive::log_softmax, log_softmax_gradient},
@@ -149,6 +157,9 @@ constexpr KeyedTable<PrimitiveRule> kPrimitiveRules = {
     {Primitive::attention_gradient, nullptr},
     {Primitive::cached_attention, nullptr},
     {Primitive::recurrence_gradient, nullptr},
+    {Primitive::iterate, nullptr},  // the driver calls its rule, which takes all results
+    {Primitive::suppress, nullptr},
+    {Primitive::align_regions_gradient, nullptr},
     {Primitive::integer_pack, nullptr},
     {Primitive::integer_convolution, nullptr},
     {Primitive::integer_add, nullptr},

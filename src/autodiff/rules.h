@@ -13,6 +13,10 @@ graph::Values operand_gradients(const graph::Node& node, const std::vector<bool>
 /// A joint rule is that for a primitive whose gradients share their work.
 using JointRule = decltype(operand_gradients);
 
+/// `dy` has what flows to each of the node's results, or nothing.
+graph::Values iteration_gradients(const graph::Node& node, const std::vector<bool>& wanted,
+                                  const graph::Values& dy);
+
 /// Most rules give one operand's, which may still have the shape that the operand was broadcast to.
 using Rule = graph::Value(const graph::Node& node, size_t operand, graph::Value dy);
 

@@ -22,12 +22,22 @@ struct Variable {
 
 struct Body;
 
+/// A complex type, by that of its two parts.
+struct ComplexType {
+  DType part = DType::float32;
+};
+
+struct ComplexNumber {
+  double real = 0;
+  double imaginary = 0;
+};
+
 /// Devices, layouts and memory formats do not affect values, and are given as none.
 struct Argument {
   using List = std::vector<Argument>;
 
   std::variant<std::monostate, bool, int64_t, double, std::string, DType, Variable, List,
-               std::shared_ptr<const Body>>
+               std::shared_ptr<const Body>, ComplexType, ComplexNumber>
       value;
 };
 
@@ -48,6 +58,8 @@ struct Call {
   std::vector<std::optional<Variable>> results;
   /// The type of the first result, where the file gives it in place of a `dtype` argument.
   std::optional<DType> result_dtype;
+  /// Whether that is the type of a complex result's parts.
+  bool gives_complex = false;
   /// Where the call is in the user's model, for messages: "features.3 (model.py:41)".
   std::string place;
   /// The path of the innermost module that made the call; empty for the root, or if unknown.
@@ -79,6 +91,8 @@ struct Input {
   std::string name;
   DType dtype = DType::float32;
   std::vector<Dimension> dimensions;
+  /// If so, a last dimension of 2 holds the parts.
+  bool is_complex = false;
 };
 
 struct Weight {
@@ -94,6 +108,8 @@ struct Weight {
   bool requires_grad = false;
   /// In PyTorch's shape and order. It may lie in the mapped file, so never write to it.
   core::Tensor value;
+  /// If so, the value has a last dimension of 2 more, for the parts.
+  bool is_complex = false;
   /// False if the file holds no value, and `value` is a guess.
   bool stored = true;
   /// All the variables that stand for this weight.

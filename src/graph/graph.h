@@ -92,9 +92,12 @@ struct Slot {
   bool operator==(const Slot&) const = default;
 };
 
+struct IterationBody;
+using Body = std::shared_ptr<const IterationBody>;
+
 using Attribute = std::variant<std::monostate, Slot, Constant, Scalar, Axes, Range, Placement,
                                Function, Reduction, Encoding, AlongAxis, Sliding, Rescaling, Bounds,
-                               AttentionForm, CachedAttentionForm, Recurrence>;
+                               AttentionForm, CachedAttentionForm, Recurrence, Body>;
 
 struct Type {
   DType dtype = DType::float32;

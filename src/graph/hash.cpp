@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "graph/iteration.h"
+
 namespace penlight::graph {
 namespace {
 
@@ -59,6 +61,7 @@ class Hasher {
     for (const bool wanted : form.wanted) add(wanted);
   }
 
+  void operator()(const Body& body) { add(body->serial); }
   void operator()(const Recurrence& form) { add(form.cell, form.backwards); }
 
   void operator()(const CachedAttentionForm& form) {

@@ -8,6 +8,7 @@
 #include "graph/checks.h"
 #include "graph/cross_entropy.h"
 #include "graph/decomposition.h"
+#include "graph/detection.h"
 #include "graph/ops.h"
 #include "graph/quantization.h"
 #include "graph/recurrence.h"
@@ -117,6 +118,11 @@ Value attention(const Node& n, X x) {
 template <auto kBuild>
 Value loop(const Node& n, X x) {
   return kBuild(x, n.get<Recurrence>());
+}
+
+Value suppress(const Node& /*n*/, X x) { return graph::suppress(x[0], x[1], 0); }
+Value align_regions(const Node& n, X x) {
+  return graph::align_regions(x[0], x[1], extent_of(n), 0);
 }
 
 Value quantize(const Node& n, X x) {
@@ -257,6 +263,11 @@ constexpr KeyedTable<Row> kPrimitives = {
         .costing(kHasRecurrence ? recurrence_flops : nullptr),
     Row(Primitive::recurrence_gradient, "recurrence_gradient", Kind::kernel, 3,
         rule::loop<recurrence_gradient>).costing(kHasRecurrence ? recurrence_flops : nullptr),
+
+    Row(Primitive::iterate, "iterate", Kind::kernel, -1),
+    Row(Primitive::suppress, "suppress", Kind::kernel, 2, rule::suppress),
+    Row(Primitive::align_regions, "align_regions", Kind::kernel, 2, rule::align_regions),
+    Row(Primitive::align_regions_gradient, "align_regions_gradient", Kind::kernel, 2),
 
     Row(Primitive::integer_pack, "integer_pack", Kind::kernel, 1).from(Stage::integer),
     Row(Primitive::integer_convolution, "integer_convolution", Kind::kernel, 4)

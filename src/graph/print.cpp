@@ -18,6 +18,7 @@ struct Details {
   std::string operator()(const auto& /*attribute*/) const { return {}; }
   std::string operator()(Slot slot) const { return text(" slot ", slot.index); }
   std::string operator()(Encoding encoding) const { return text(" ", encoding_name(encoding)); }
+  std::string operator()(const Body& /*body*/) const { return ""; }
   std::string operator()(const Axes& order) const { return text(" ", order); }
   std::string operator()(const Bounds& bounds) const {
     return text(" from ", bounds.lowest, " to ", bounds.highest);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "graph/attention.h"
+#include "graph/iteration.h"
 #include "graph/ops.h"
 #include "kernels/selection.h"
 #include "passes/attention_layout.h"
@@ -40,6 +41,18 @@ class Layout {
 
   const View& operator[](Value value) const { return views_[value.id()]; }
   const Values& checks() const { return checks_; }
+
+  /// An iteration stacks no outputs past the last that is used.
+  void place_iteration(const Node& node, const std::vector<bool>& is_used) {
+    Values operands;
+    for (const Value operand : node.operands) operands.push_back(dense((*this)[operand]).value());
+    std::vector<Type> results = node.results;
+    while (results.size() > node.get<Body>()->carries && !is_used[node.id + results.size() - 1]) {
+      results.pop_back();
+    }
+    const Node& placed = target_.add(node.primitive, operands, node.attribute, results).node();
+    for (size_t i = 0; i < results.size(); ++i) views_[node.id + i] = View::of(placed.result(i));
+  }
 
   void place(const Node& node) {
     Views operands;
@@ -244,7 +257,18 @@ Computation choose_layouts(Computation computation, bool optimize, Graph& target
   Layout layout(target, optimize,
                 optimize ? choose_packed(nodes, count, precision) : std::vector<bool>(count),
                 precision);
-  for (const Node* node : nodes) layout.place(*node);
+  std::vector<bool> is_used(count);
+  for (const Value root : roots) is_used[root.id()] = true;
+  for (const Node* node : nodes) {
+    for (const Value operand : node->operands) is_used[operand.id()] = true;
+  }
+  for (const Node* node : nodes) {
+    if (kHasIteration && node->primitive == Primitive::iterate) {
+      layout.place_iteration(*node, is_used);
+    } else {
+      layout.place(*node);
+    }
+  }
 
   for (Value& output : computation.outputs) {
     View view = layout[output];

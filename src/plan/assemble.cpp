@@ -17,8 +17,6 @@ using namespace graph;
 
 namespace {
 
-/// What a step and its kernel allocate, on average. A kernel with long tables counts for more.
-constexpr size_t kStepBytes = 2048;
 /// A value that weighs less than a step is never worth one to restore.
 constexpr size_t kTinyBytes = 1024;
 /// A lean plan aims at this part of the arena, which costs a deep model less than one more forward
@@ -50,16 +48,11 @@ struct Placed {
 
   void give_addresses(Step& step, const Schedule& schedule, size_t turn) const {
     const Task& task = schedule.tasks[sequence.turns[turn].task];
-    const BufferId* read = sequence.operands_of(turn).data();
-    const BufferId* written = read + task.reads.size();
-    const auto give = [&](Step& to, const Task& of) {
-      to.operands.reserve(of.reads.size() + of.stores.size());
-      for (const Access& x : of.reads) to.operands.push_back(address(schedule, x, *read++));
-      for (const Store& x : of.stores)
-        to.operands.push_back(address(schedule, x.target, *written++));
-    };
-    if (step.members.empty()) return give(step, task);
-    for (size_t i = 0; i < step.members.size(); ++i) give(step.members[i], task.parts[i]);
+    const BufferId* buffer = sequence.operands_of(turn).data();
+    step.operands.reserve(task.reads.size() + task.stores.size());
+    for (const Access& x : task.reads) step.operands.push_back(address(schedule, x, *buffer++));
+    for (const Store& x : task.stores)
+      step.operands.push_back(address(schedule, x.target, *buffer++));
   }
 };
 
@@ -136,16 +129,17 @@ Plan assemble(const Computation& computation, const AssemblyOptions& options) {
   Schedule schedule = make_schedule(computation, options.optimize);
   if (options.optimize) {
     if constexpr (kernels::kHasConvolution) join_norms(schedule, options.threads);
-    join_updates(schedule, options.threads);
+    if constexpr (kJoinsUpdates) join_updates(schedule, options.threads);
   }
   const std::vector<Step> steps = bind_kernels(schedule, options);
   std::vector<StepCost> costs;
   size_t own_bytes = 0;
   for (const Step& step : steps) {
-    costs.push_back({step.scratch_bytes(options.threads), step.flops});
+    const size_t scratch_bytes = step.kernel ? step.kernel->scratch_bytes() : 0;
+    costs.push_back({step.routine ? step.routine->scratch_bytes() : scratch_bytes, step.flops});
     const size_t table_bytes = step.kernel ? step.kernel->table_bytes() : 0;
     own_bytes += std::max(kStepBytes, kStepBytes / 2 + table_bytes);
-    own_bytes += kStepBytes * step.members.size();
+    if (step.routine) own_bytes += step.routine->own_bytes();
   }
 
   const size_t arena_limit = options.memory_limit - std::min(own_bytes, options.memory_limit);

@@ -3,9 +3,11 @@
 #include "core/keyed_table.h"
 #include "core/selection.h"
 #include "graph/attention.h"
+#include "graph/iteration.h"
 #include "graph/recurrence.h"
 #include "kernels/attention/attention.h"
 #include "kernels/cache/cached_attention.h"
+#include "kernels/detection/detection.h"
 #include "kernels/indexing/indexing.h"
 #include "kernels/indexing/sequence.h"
 #include "kernels/pooling/pooling.h"
@@ -20,7 +22,9 @@
 #include "plan/bind_convolution.h"
 #include "plan/bind_integer.h"
 #include "plan/inlining.h"
+#include "plan/iteration.h"
 #include "plan/loop.h"
+#include "plan/updates.h"
 
 namespace penlight::plan {
 
@@ -40,19 +44,6 @@ void bind_loop(const Task& task, int threads, LoopKernels& loops, Step& step) {
   }
   step.detail = text(problem.shape, " ", problem.inputs.size(), " in, ", problem.outputs.size(),
                      " out, ", problem.instructions.size(), " instructions");
-}
-
-void bind_updates(const Task& task, LoopKernels& loops, Step& step) {
-  int64_t elements = 0;
-  for (const Task& loop : task.parts) {
-    step.members.push_back({.kernel = loops.get(describe_loop(loop), 1)});
-    const auto scratch = static_cast<int64_t>(step.members.back().kernel->scratch_bytes());
-    step.member_scratch_bytes =
-        std::max(step.member_scratch_bytes, static_cast<size_t>(round_up(scratch, kAlignment)));
-    elements += loop.cuts.back();
-  }
-  step.name = "elementwise";
-  step.detail = text("[", elements, "] in ", task.parts.size(), " loops");
 }
 
 /// The stride along an axis of size 1 is free; the kernel wants one of the last two to be 1.
@@ -179,6 +170,19 @@ KernelPointer bind_sequence(const Task& task, int threads) {
                                            : make_argsort(problem, descending, threads);
 }
 
+KernelPointer bind_suppression(const Task& task, int /*threads*/) {
+  return make_suppression(task.node->result().size(), task.node->get<Scalar>().real);
+}
+
+KernelPointer bind_regions(const Task& task, int threads) {
+  const Value y = task.node->result();
+  const bool is_gradient = y.is(Primitive::align_regions_gradient);
+  return make_region_alignment(
+      {(is_gradient ? y : y.operand(0)).shape(), (is_gradient ? y.operand(0) : y).shape(),
+       y.node().get<Scalar>().integer, is_gradient},
+      threads);
+}
+
 struct Binding {
   Primitive key;
   /// Null if the primitive has no kernel, or this build leaves it out.
@@ -208,13 +212,16 @@ constexpr KeyedTable<Binding> kBindings = {
      is_selected("cached_attention") ? bind_cached_attention : nullptr},
     {Primitive::recurrence, kHasRecurrence ? bind_recurrence : nullptr},
     {Primitive::recurrence_gradient, kHasRecurrence ? bind_recurrence : nullptr},
+    {Primitive::suppress, is_selected("nms") ? bind_suppression : nullptr},
+    {Primitive::align_regions, is_selected("roi_align") ? bind_regions : nullptr},
+    {Primitive::align_regions_gradient, is_selected("roi_align") ? bind_regions : nullptr},
     {Primitive::integer_pack, kHasIntegerKernels ? bind_integer : nullptr},
     {Primitive::integer_convolution, kHasIntegerKernels ? bind_integer : nullptr},
     {Primitive::integer_add, kHasIntegerKernels ? bind_integer : nullptr},
     {Primitive::to_levels, kHasIntegerKernels ? bind_integer : nullptr},
     {Primitive::from_levels, kHasIntegerKernels ? bind_integer : nullptr},
     {Primitive::integer_max_pool, kHasIntegerKernels ? bind_integer : nullptr},
-    // Sources, views, loops and formulas; and the check, which its step makes itself.
+    // Sources, views, loops and formulas; and the check and the iteration, which are no kernels.
     {Primitive::input},
     {Primitive::constant},
     {Primitive::scalar},
@@ -229,6 +236,7 @@ constexpr KeyedTable<Binding> kBindings = {
     {Primitive::reduce},
     {Primitive::concatenate},
     {Primitive::check},
+    {Primitive::iterate},
     {Primitive::pad},
     {Primitive::quantize},
     {Primitive::dequantize},
@@ -258,10 +266,7 @@ Step bind_kernel(const Task& task, int threads, LoopKernels& loops) {
     bind_loop(task, threads, loops, step);
     return step;
   }
-  if (task.node == nullptr) {
-    bind_updates(task, loops, step);
-    return step;
-  }
+  if (kJoinsUpdates && task.node == nullptr) return bind_updates(task, threads, loops);
 
   const Node& node = *task.node;
   const Definition& definition = node.definition();
@@ -272,6 +277,10 @@ Step bind_kernel(const Task& task, int threads, LoopKernels& loops) {
   if (node.primitive == Primitive::check) {
     step.bounds = node.get<Bounds>();
     step.checked_count = node.operands[0].size();
+    return step;
+  }
+  if (kHasIteration && node.primitive == Primitive::iterate) {
+    step.routine = bind_iteration(task, threads);
     return step;
   }
   const auto bind = kBindings[node.primitive].bind;

@@ -16,30 +16,17 @@ void check_bounds(std::span<const int64_t> values, const graph::Bounds& bounds) 
   }
 }
 
-void run_kernel(const Step& step, const Memory& memory, size_t scratch_offset, ThreadPool& pool,
-                Cancellation cancellation) {
-  std::array<void*, kMaxOperands> pointers;
-  for (size_t i = 0; i < step.operands.size(); ++i) pointers[i] = step.operands[i].in(memory);
-  step.kernel->run({pointers.data(), memory.arena + scratch_offset, pool, cancellation});
-}
-
 }  // namespace
 
-size_t Step::scratch_bytes(int threads) const {
-  return kernel ? kernel->scratch_bytes() : member_scratch_bytes * static_cast<size_t>(threads);
-}
-
 void Step::run(const Memory& memory, ThreadPool& pool, Cancellation cancellation) const {
-  if (kernel) return run_kernel(*this, memory, scratch_offset, pool, cancellation);
-  if (members.empty()) {
+  if (routine) return routine->run(*this, memory, pool, cancellation);
+  if (!kernel) {
     const auto* values = reinterpret_cast<const int64_t*>(operands[0].in(memory));
     return check_bounds({values, static_cast<size_t>(checked_count)}, bounds);
   }
-  ThreadPool alone(1);
-  pool.for_each(std::ssize(members), [&](int64_t index, int worker) {
-    const size_t own = scratch_offset + member_scratch_bytes * static_cast<size_t>(worker);
-    run_kernel(members[static_cast<size_t>(index)], memory, own, alone, cancellation);
-  });
+  std::array<void*, kMaxOperands> pointers;
+  for (size_t i = 0; i < operands.size(); ++i) pointers[i] = operands[i].in(memory);
+  kernel->run({pointers.data(), memory.arena + scratch_offset, pool, cancellation});
 }
 
 void Plan::undo(size_t finished_steps, const Memory& memory, ThreadPool& pool) const {

@@ -43,18 +43,32 @@ struct OutOfBounds : Failure {
   int64_t value;
 };
 
-/// The most operands that a step has.
+/// What a step and its kernel allocate, on average. A kernel with long tables counts for more.
+inline constexpr size_t kStepBytes = 2048;
+
+/// The most operands that a kernel has.
 inline constexpr size_t kMaxOperands = 32;
 
+struct Step;
+
+/// What a step runs in place of a kernel: other steps.
+class Routine {
+ public:
+  virtual ~Routine() = default;
+
+  virtual size_t scratch_bytes() const = 0;
+  /// Roughly, the memory that it holds itself.
+  virtual size_t own_bytes() const = 0;
+  virtual void run(const Step& step, const Memory& memory, ThreadPool& pool,
+                   Cancellation cancellation) const = 0;
+};
+
 struct Step {
-  /// Absent if the step has members, or is a check, which reads `checked_count` int64s from its one
-  /// operand.
+  /// With neither, the step is a check, which reads `checked_count` int64s from its one operand.
   std::shared_ptr<const kernels::Kernel> kernel;
+  std::shared_ptr<const Routine> routine;
   std::vector<Address> operands;
   size_t scratch_offset = 0;
-  /// Steps that run side by side, each on one thread, and the scratch memory that a thread needs.
-  std::vector<Step> members;
-  size_t member_scratch_bytes = 0;
   graph::Bounds bounds;
   int64_t checked_count = 0;
 
@@ -63,7 +77,6 @@ struct Step {
   std::string detail;
   int64_t flops = 0;
 
-  size_t scratch_bytes(int threads) const;
   /// Allocates nothing, unless it is a check that fails: that throws.
   void run(const Memory& memory, ThreadPool& pool, Cancellation cancellation = {}) const;
 };

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "aten/trace.h"
 #include "plan/plan.h"
 
 namespace penlight::runtime {
@@ -19,6 +20,9 @@ struct Executable {
   /// Those of them that belong to this computation alone: the gradients of its inputs.
   std::vector<core::Tensor> results;
   std::vector<std::string> output_names;
+  /// The axes of outputs whose sizes depend on data, and those sizes after a run, as int64.
+  std::vector<aten::BoundedAxis> bounded_axes;
+  core::Tensor lengths;
   bool is_random = false;
   /// Whether it writes to any of its slots.
   bool assigns = false;
@@ -27,6 +31,7 @@ struct Executable {
 };
 
 /// Where a run copies its outputs to: one tensor of the right type for each, or none at all.
+/// An output with bounded axes is dense at its true shape, and leaves the rest of its tensor alone.
 using Outputs = std::span<const core::NamedTensor>;
 
 }  // namespace penlight::runtime

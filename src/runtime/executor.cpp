@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "aten/selection.h"
 #include "core/platform.h"
 #include "plan/compile.h"
 
@@ -16,6 +17,25 @@ constexpr size_t kStepsWorthReleasing = 256;
 bool debugging(const char* word) {
   const char* words = std::getenv("PENLIGHT_DEBUG");
   return words != nullptr && std::strstr(words, word) != nullptr;
+}
+
+/// The axes come in rising order, so those before one have their true sizes by its turn.
+void drop_padding(const Executable& executable, Outputs outputs) {
+  const std::span<const int64_t> lengths = executable.lengths.elements<int64_t>();
+  for (size_t i = 0; i < executable.bounded_axes.size(); ++i) {
+    const auto [output, axis] = executable.bounded_axes[i];
+    const core::Tensor& tensor = outputs[output].tensor;
+    const std::span<const int64_t> shape = tensor.shape();
+    const size_t slice = byte_count(tensor.dtype(), shape.subspan(static_cast<size_t>(axis) + 1));
+    const auto room = static_cast<size_t>(shape[static_cast<size_t>(axis)]);
+    const auto length = static_cast<size_t>(lengths[i]);
+    require(length <= room, ErrorCode::internal, "an output has outgrown its bound");
+    const auto runs = static_cast<size_t>(element_count(shape.first(static_cast<size_t>(axis))));
+    std::byte* const data = tensor.buffer().data();
+    for (size_t run = 1; run < runs && slice > 0; ++run) {
+      std::memmove(data + run * length * slice, data + run * room * slice, length * slice);
+    }
+  }
 }
 
 int64_t now_ns() {
@@ -49,8 +69,12 @@ Executable Executor::compile(Recording& recording, size_t memory_limit, bool kee
                         .bound = recording.bound,
                         .results = recording.results,
                         .output_names = recording.output_names,
+                        .bounded_axes = recording.bounded_axes,
+                        .lengths = recording.lengths,
                         .is_random = recording.is_random,
                         .assigns = !recording.computation.assignments.empty()};
+  for (aten::BoundedAxis& axis : executable.bounded_axes)
+    axis.output = executable.plan.outputs.size() - axis.output;
   for (const core::Tensor& tensor : executable.bound) executable.slots.push_back(tensor.data());
   if (executable.plan.steps.size() >= kStepsWorthReleasing) platform::release_free_memory();
   return executable;
@@ -82,6 +106,7 @@ void Executor::run(Executable& executable, Inputs inputs, Outputs outputs) {
     if (target.byte_size() == 0) continue;
     std::memcpy(target.data(), plan.outputs[i].address.in(memory), target.byte_size());
   }
+  if (aten::kHasBounds && !outputs.empty()) drop_padding(executable, outputs);
 }
 
 void Executor::run_steps(const plan::Plan& plan, const plan::Memory& memory) {

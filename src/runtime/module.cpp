@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "aten/selection.h"
 #include "aten/survey.h"
 #include "graph/sources.h"
 #include "graph/views.h"
@@ -28,6 +29,16 @@ std::vector<bool> padded(std::vector<bool> flags, size_t size) {
 graph::Value value_of(const Weight& weight, Recording& recording) {
   if (!weight.changes) return graph::constant(recording.graph(), weight.stored);
   return graph::permute(recording.read(weight.stored), inverse_order(weight.order));
+}
+
+void record_lengths(Recording& recording, const aten::Trace& traced) {
+  graph::Values lengths;
+  for (const auto [output, axis] : traced.bounded_axes) {
+    recording.bounded_axes.push_back({traced.outputs.size() - output, axis});
+    lengths.push_back(graph::reshape(traced.lengths[lengths.size()], {1}));
+  }
+  recording.lengths = core::Tensor::zeros(DType::int64, {std::ssize(lengths)});
+  recording.assign(recording.lengths, graph::concatenate(lengths, 0), /*deferred=*/false);
 }
 
 /// The live weight that a weight of another method stands for; null for a constant of its own.
@@ -124,6 +135,9 @@ aten::Trace Module::trace(Recording& recording, const Method& source, aten::Mode
   recording.graph().cancellation = executor_.cancellation;
   aten::TraceRequest request{
       .inputs = recording.inputs(), .random_key = recording.read(random_key_), .mode = mode};
+  request.finish_loop = [&](graph::Values& results, graph::Values& guards) {
+    passes::recognize_primitives({&results, &guards}, executor_.optimizes(), executor_.precision());
+  };
   request.inputs.resize(source.inputs.size());
   std::vector<const Weight*> live;
   for (const formats::Weight& weight : source.weights) {
@@ -135,8 +149,9 @@ aten::Trace Module::trace(Recording& recording, const Method& source, aten::Mode
 
   aten::Trace traced = aten::trace(recording.graph(), source, request);
   passes::recognize_primitives(
-      {&traced.outputs, &traced.updates, &traced.gradients, &traced.guards}, executor_.optimizes(),
-      executor_.precision());
+      {&traced.outputs, &traced.updates, &traced.gradients, &traced.guards, &traced.lengths},
+      executor_.optimizes(), executor_.precision());
+  if (aten::kHasBounds && !traced.lengths.empty()) record_lengths(recording, traced);
   recording.is_random = traced.is_random;
   for (const graph::Value guard : traced.guards) recording.add_guard(guard);
   for (size_t i = 0; i < live.size(); ++i) {

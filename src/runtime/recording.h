@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "aten/trace.h"
 #include "graph/computation.h"
 #include "runtime/tensor_view.h"
 
@@ -29,6 +30,10 @@ class Recording {
 
   graph::Computation computation;
   std::vector<std::string> output_names;
+  /// As in `Executable`, but with the outputs counted back from the last, since a loss may come
+  /// first.
+  std::vector<aten::BoundedAxis> bounded_axes;
+  core::Tensor lengths;
   /// One for each slot after the inputs.
   std::vector<core::Tensor> bound;
   /// Those of them that belong to this computation alone: the gradients of its inputs.

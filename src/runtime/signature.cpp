@@ -70,7 +70,8 @@ bool mark_varying_axes(graph::Graph& graph, const formats::Method& method, const
     const Shape& other = others[i].shape();
     for (size_t axis = 0; other.size() == dimensions.size() && axis < other.size(); ++axis) {
       const int64_t size = dimensions[axis].size;
-      if (size != other[axis]) dimensions[axis] = varying_axis(method.inputs, size, other[axis]);
+      if (size == other[axis] || dimensions[axis].symbol == kCounted) continue;
+      dimensions[axis] = varying_axis(method.inputs, size, other[axis]);
     }
   }
   return true;
@@ -90,6 +91,9 @@ Signature find_signature(const formats::Method& method) {
     for (const int64_t size : shape) output.dimensions.push_back({.size = size});
   }
 
+  for (const auto [output, axis] : trace.bounded_axes) {
+    signature.outputs[output].dimensions[static_cast<size_t>(axis)].symbol = kCounted;
+  }
   // Only a second trace shows which axes vary, and a model that gives just its loss has none.
   const auto has_axes = [](const Input& output) { return !output.dimensions.empty(); };
   if (std::ranges::none_of(signature.outputs, has_axes)) return signature;

@@ -8,6 +8,10 @@
 
 namespace penlight::runtime {
 
+/// The symbol of an output's axis whose size depends on data. Its `size` is the most that it can
+/// be.
+inline constexpr const char* kCounted = "count";
+
 struct Signature {
   std::vector<formats::Input> inputs;
   /// An axis that varies has the symbol of the input's axis that it follows, or else "dynamic".

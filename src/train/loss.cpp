@@ -38,6 +38,9 @@ runtime::Signature with_loss(runtime::Signature signature, Loss loss) {
   const Input first = signature.outputs[0];
   require(is_floating(first.dtype), kInvalid, "the model's first output is ",
           dtype_name(first.dtype), "; training needs a floating-point one");
+  require(std::ranges::count(first.dimensions, runtime::kCounted, &Dimension::symbol) == 0,
+          ErrorCode::unsupported,
+          "the shape of the model's first output depends on data; compute the loss in the model");
   if (loss == Loss::none) {
     Shape shape;
     for (const Dimension& dimension : first.dimensions) shape.push_back(dimension.size);

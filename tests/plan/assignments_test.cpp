@@ -61,7 +61,7 @@ TEST(Assignments, ManySmallUpdatesShareOneStep) {
     for (size_t k = 0; k < expected[i].size(); ++k) expected[i][k] += term[k];
   }
   const Plan plan = bench.compile(computation);
-  EXPECT_GE(plan.steps[0].members.size(), 20);
+  EXPECT_THAT(plan.steps[0].detail, testing::EndsWith("in 21 loops"));
   bench.run(plan);
   for (size_t i = 0; i < weights.size(); ++i) EXPECT_EQ(bench.slot(i), expected[i]) << i;
 }

@@ -84,8 +84,13 @@ def called(
         yield pytree.tree_leaves(plain(outputs))
 
 
+def _as_file_has(x: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+
+
 def numbered(outputs: list[Any]) -> Results:
-    return {("output", str(i)): torch.as_tensor(x).detach() for i, x in enumerate(outputs)}
+    tensors = (_as_file_has(torch.as_tensor(x).detach()) for x in outputs)
+    return {("output", str(i)): x for i, x in enumerate(tensors)}
 
 
 def target_for(prediction: torch.Tensor) -> torch.Tensor:
@@ -105,18 +110,22 @@ def run(
             return results
         # Before the backward pass, in which a checkpoint would update the buffers again.
         state = model.state_dict()
-        results |= {("buffer", k): state[k].clone() for k, _ in model.named_buffers() if k in state}
+        kept = (name for name, _ in model.named_buffers() if name in state)
+        results |= {("buffer", name): _as_file_has(state[name]).clone() for name in kept}
         trainable = {name: p for name, p in model.named_parameters() if p.requires_grad}
         loss = outputs[0]
         if not trainable or not getattr(loss, "requires_grad", False):
             return results
+        loss = _as_file_has(loss)
         loss = loss if loss.dim() == 0 else (loss - target_for(loss)).square().mean()
         try:
             gradients = torch.autograd.grad(loss, [*trainable.values()], materialize_grads=True)
         except RuntimeError as error:
             raise ModelError(f"the model's backward pass fails in PyTorch: {error}") from error
         named = zip(trainable, gradients, strict=True)
-        return results | {("gradient of", name): gradient.to_dense() for name, gradient in named}
+        return results | {
+            ("gradient of", name): _as_file_has(gradient.to_dense()) for name, gradient in named
+        }
 
 
 def failure(model: torch.nn.Module, example: Example) -> ModelError | None:

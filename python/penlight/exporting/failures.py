@@ -56,8 +56,9 @@ _BRANCHES = (
     "tensor: choose with torch.where or torch.cond, remove checks of values, and set LayerDrop to 0"
 )
 SIZE_REMEDY = (
-    "No size may come from a tensor's values, by `.item()`, `int()`, `x[mask]` or `nonzero`. Keep "
-    "the full size and mask instead, as in `x * (torch.arange(x.shape[-1]) < count)`"
+    "Python may not branch or loop on a size that comes from a tensor's values, and such a size "
+    "needs a bound, as those of `x[mask]` and `nonzero` have. Else keep the full size and mask, as "
+    "in `x * (torch.arange(x.shape[-1]) < count)`"
 )
 _COUNTS = f"takes a size, an index or a loop's count from a tensor. {SIZE_REMEDY}"
 LOOP_REMEDY = (

@@ -44,6 +44,64 @@ class _DefaultGenerator(TorchFunctionMode):
         return func(*args, **options)
 
 
+@torch.library.custom_op("penlight::ctc_loss", mutates_args=())
+def _ctc_loss(
+    log_probs: torch.Tensor,
+    targets: torch.Tensor,
+    input_lengths: torch.Tensor,
+    target_lengths: torch.Tensor,
+    blank: int,
+    reduction: int,
+    zero_infinity: bool,
+) -> torch.Tensor:
+    """PyTorch's own has an inner result whose shape depends on data, which export refuses."""
+    lengths = (input_lengths, target_lengths)
+    return torch.ctc_loss(log_probs, targets, *lengths, blank, reduction, zero_infinity)
+
+
+@_ctc_loss.register_fake
+def _ctc_loss_shape(log_probs: torch.Tensor, *others: Any) -> torch.Tensor:
+    *_, reduction, _ = others
+    return log_probs.new_empty(log_probs.shape[1:-1] if reduction == 0 else ())
+
+
+class _WholeCtcLoss(TorchFunctionMode):
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if func is not torch.nn.functional.ctc_loss:
+            return func(*args, **(kwargs or {}))
+        given = inspect.signature(func).bind(*args, **(kwargs or {}))
+        given.apply_defaults()
+        log_probs, targets, *lengths, blank, reduction, zero_infinity = given.args
+        for i, numbers in enumerate(lengths):
+            if not torch.is_tensor(numbers):
+                listed = numbers if isinstance(numbers, list | tuple) else [numbers]
+                lengths[i] = torch.stack([torch.scalar_tensor(n, dtype=torch.long) for n in listed])
+        mode = ("none", "mean", "sum").index(reduction)
+        return _ctc_loss(log_probs, targets, *lengths, blank, mode, zero_infinity)
+
+
+def _batched_nms(boxes: Any, scores: Any, idxs: Any, iou_threshold: float) -> Any:
+    """Moves each class's boxes clear of the others', with no branch on how many there are."""
+    reach = torch.cat([boxes.flatten(), boxes.new_zeros(1)]).max() + 1
+    return torch.ops.torchvision.nms(boxes + idxs[:, None] * reach, scores, iou_threshold)
+
+
+@contextlib.contextmanager
+def _any_number_of_boxes() -> Iterator[None]:
+    """torchvision's `nms` declares that it keeps at least two, and `batched_nms` counts them."""
+    context = torch._library.fake_impl.FakeImplCtx
+    with contextlib.ExitStack() as stack:
+        any_size = context.new_dynamic_size
+        stack.enter_context(mock.patch.object(context, "create_unbacked_symint", any_size))
+        if boxes := sys.modules.get("torchvision.ops.boxes"):
+            # Its code, since models have imported the function by name.
+            stack.callback(setattr, boxes.batched_nms, "__code__", boxes.batched_nms.__code__)
+            boxes.batched_nms.__code__ = _batched_nms.__code__
+        yield
+
+
 def _recurrent_shapes(x: torch.Tensor, state: Any, *options: Any) -> tuple[torch.Tensor, ...]:
     """Stands in for the loop over time, which would fix the length of the sequence."""
     states = state if isinstance(state, list | tuple) else [state]
@@ -126,6 +184,8 @@ def obstacles_removed() -> Iterator[None]:
         contextlib.ExitStack() as stack,
         _ImpossibleDraws(),
         _DefaultGenerator(),
+        _WholeCtcLoss(),
+        _any_number_of_boxes(),
         _inference_as_no_grad(),
         # A distribution branches on whether its arguments are in range.
         mock.patch.object(torch.distributions.Distribution, "_validate_args", False),

@@ -9,10 +9,12 @@ namespace penlight::aten {
 namespace nn {
 
 Table activation_operators();
+Table alignment_operators();
 Table attention_operators();
 Table cached_attention_operators();
 Table classification_operators();
 Table convolution_operators();
+Table detection_operators();
 Table distance_operators();
 Table dropout_operators();
 Table embedding_operators();
@@ -36,7 +38,8 @@ inline std::vector<Table> neural_tables() {
       nn::embedding_operators(),   nn::linear_operators(),       nn::normalization_operators(),
       nn::padding_operators(),     nn::patch_operators(),        nn::pooling_operators(),
       nn::recurrent_operators(),   nn::regression_operators(),   nn::resizing_operators(),
-      nn::sampling_operators(),    nn::quantization_operators(), nn::cached_attention_operators()};
+      nn::sampling_operators(),    nn::quantization_operators(), nn::cached_attention_operators(),
+      nn::alignment_operators(),   nn::detection_operators()};
 }
 
 }  // namespace penlight::aten

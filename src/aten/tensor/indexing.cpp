@@ -1,6 +1,7 @@
 // Reading elements at positions that tensors give.
 #include "aten/formulas.h"
 #include "aten/operands.h"
+#include "aten/tensor/selecting.h"
 #include "aten/tensor/subscripts.h"
 #include "aten/tensor/tables.h"
 
@@ -8,6 +9,14 @@ namespace penlight::aten {
 namespace {
 
 Value index(Context& context, Value x, const Values& subscripts) {
+  if (const std::optional<size_t> place = lone_mask(subscripts)) {
+    const Value mask = truth(subscripts[*place]);
+    const auto axis = static_cast<int64_t>(*place);
+    expect(axis + mask.rank() <= x.rank() &&
+               std::equal(mask.shape().begin(), mask.shape().end(), x.shape().begin() + axis),
+           "a mask of shape ", mask.shape(), " does not fit shape ", x.shape());
+    return select_slices(context, regroup(x, axis, mask.rank(), {mask.size()}), axis, flat(mask));
+  }
   const Subscripted subscripted(context, x, subscripts);
   return take_slices(subscripted.table, subscripted.axis, subscripted.positions);
 }
@@ -19,6 +28,7 @@ Value masked_index(Context& context, Value x, Value mask, Values subscripts, Val
     if (subscripts[i]) subscripts[i] = minimum(maximum(wide(subscripts[i]), -size), size - 1);
   }
   fill = converted(fill, x.dtype());
+  refuse_if(lone_mask(subscripts).has_value(), "a mask among the indices");
   return where(truth(mask), index(context, x, subscripts), fill);
 }
 

@@ -152,10 +152,9 @@ Value mask_put(Context& context, Value x, int64_t axis, Value mask, Value values
 
 Value index_put(Context& context, Value x, const Values& subscripts, Value values,
                 bool accumulate) {
-  const auto mask = std::ranges::find_if(subscripts, is_mask);
-  if (mask != subscripts.end() &&
-      std::ranges::count(subscripts, Value()) + 1 == std::ssize(subscripts)) {
-    return mask_put(context, x, mask - subscripts.begin(), truth(*mask), values, accumulate);
+  if (const std::optional<size_t> place = lone_mask(subscripts)) {
+    return mask_put(context, x, static_cast<int64_t>(*place), truth(subscripts[*place]), values,
+                    accumulate);
   }
   const Subscripted target(context, x, subscripts);
   return target.restored(

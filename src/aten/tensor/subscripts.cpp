@@ -1,5 +1,7 @@
 #include "aten/tensor/subscripts.h"
 
+#include <algorithm>
+
 #include "aten/formulas.h"
 #include "aten/operands.h"
 
@@ -12,7 +14,8 @@ Subscripted::Subscripted(Context& context, Value x, const Values& subscripts) {
     const Value subscript = i < std::ssize(subscripts) ? subscripts[i] : Value();
     (subscript ? subscripted : order_).push_back(i);
     if (!subscript) continue;
-    refuse_if(is_mask(subscript), "indexing by a mask, where the shape depends on data,");
+    refuse_if(is_mask(subscript),
+              "a mask beside other indices (take torch.where(mask) in its place)");
     const Value along_axis = wrapped_indices(context, subscript, x.size(i));
     positions = positions ? positions * x.size(i) + along_axis : along_axis;
   }
@@ -24,6 +27,13 @@ Subscripted::Subscripted(Context& context, Value x, const Values& subscripts) {
   ordered_shape_ = permuted(x.shape(), order_);
   table =
       regroup(permute(x, order_), axis, count, {element_count(permuted(x.shape(), subscripted))});
+}
+
+std::optional<size_t> lone_mask(const Values& subscripts) {
+  const auto mask = std::ranges::find_if(subscripts, is_mask);
+  const bool is_alone = std::ranges::count(subscripts, Value()) + 1 == std::ssize(subscripts);
+  if (mask == subscripts.end() || !is_alone) return std::nullopt;
+  return static_cast<size_t>(mask - subscripts.begin());
 }
 
 Value Subscripted::restored(Value new_table) const {

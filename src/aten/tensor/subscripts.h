@@ -23,6 +23,9 @@ struct Subscripted {
   Shape ordered_shape_;
 };
 
+/// The place of a mask that is the only subscript.
+std::optional<size_t> lone_mask(const Values& subscripts);
+
 inline bool is_mask(Value subscript) {
   return subscript && (subscript.dtype() == DType::boolean || subscript.dtype() == DType::uint8);
 }

@@ -21,6 +21,7 @@ Table random_operators();
 Table rearranging_operators();
 Table reduction_operators();
 Table scattering_operators();
+Table selecting_operators();
 Table sequence_operators();
 Table sorting_operators();
 Table view_operators();
@@ -31,7 +32,7 @@ inline std::vector<Table> tensor_tables() {
           indexing_operators(),   joining_operators(),    number_operators(),
           product_operators(),    random_operators(),     rearranging_operators(),
           reduction_operators(),  scattering_operators(), sequence_operators(),
-          sorting_operators(),    view_operators()};
+          selecting_operators(),  sorting_operators(),    view_operators()};
 }
 
 }  // namespace penlight::aten

@@ -138,6 +138,9 @@ Argument GraphReader::read_value(std::string_view kind, const Json& value) {
   if (kind == "as_float") return {read_real(value)};
   if (kind == "as_bool") return {value.boolean()};
   if (kind == "as_string" || kind == "as_operator") return {std::string(value.string())};
+  if (kind == "as_complex")
+    return {ComplexNumber{read_real(value["real"]), read_real(value["imag"])}};
+  if (kind == "as_scalar_type" && is_complex(value)) return {ComplexType{read_dtype(value)}};
   if (kind == "as_scalar_type") return {read_dtype(value)};
   if (kind == "as_graph") return read_region(value["graph"]);
   require(

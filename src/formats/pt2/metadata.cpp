@@ -63,10 +63,13 @@ DType read_dtype(const Json& code) {
     case 5:
       return DType::int64;
     case 6:
+    case 9:
       return DType::float16;
     case 7:
+    case 10:
       return DType::float32;
     case 8:
+    case 11:
       return DType::float64;
     case 12:
       return DType::boolean;
@@ -74,9 +77,11 @@ DType read_dtype(const Json& code) {
       return DType::bfloat16;
     default:
       fail(ErrorCode::unsupported, "element type ", code.integer(),
-           " is not supported; complex, float8, uint16, uint32 and uint64 tensors are not");
+           " is not supported; float8, uint16, uint32 and uint64 tensors are not");
   }
 }
+
+bool is_complex(const Json& code) { return code.integer() >= 9 && code.integer() <= 11; }
 
 std::string size_source(const Json& size) {
   const Json& choice = size.choice();

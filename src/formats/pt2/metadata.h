@@ -12,8 +12,10 @@ namespace penlight::formats::pt2 {
 /// How a stack trace begins the name of code that PyTorch wrote for a graph.
 constexpr std::string_view kGeneratedFile = "<eval_with_key>";
 
-/// From `ScalarType` of torch/_export/serde/schema.py, which is not c10's.
+/// From `ScalarType` of torch/_export/serde/schema.py, which is not c10's. Of a complex
+/// type, it gives that of the parts.
 DType read_dtype(const Json& code);
+bool is_complex(const Json& code);
 
 /// A size's formula in SymPy's `srepr`, or its digits.
 std::string size_source(const Json& size);

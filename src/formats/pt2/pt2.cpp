@@ -131,6 +131,8 @@ class MethodReader {
     for (const Json& size : (*meta->second)["sizes"].items()) {
       example.push_back(input.dimensions.emplace_back(read_dimension(size, ranges_)).size);
     }
+    input.is_complex = is_complex((*meta->second)["dtype"]);
+    if (input.is_complex) input.dimensions.push_back({.size = 2});
     element_count(example);
     return (*meta->second)["sizes"].items();
   } catch (const Failure& failure) {

@@ -67,9 +67,18 @@ size_t WeightReader::read(const Store& store, const Json& entry, Weight::Role ro
   require(meta["layout"].integer() == kStridedLayout, ErrorCode::unsupported,
           "it is sparse; call to_dense() on it before exporting");
   const DType dtype = read_dtype(meta["dtype"]);
-  const Shape shape = read_sizes(meta["sizes"]);
-  const Strides strides = read_sizes(meta["strides"]);
-  const int64_t offset = meta["storage_offset"]["as_int"].integer();
+  Shape shape = read_sizes(meta["sizes"]);
+  Strides strides = read_sizes(meta["strides"]);
+  int64_t offset = meta["storage_offset"]["as_int"].integer();
+  const bool has_pairs = is_complex(meta["dtype"]);
+  if (has_pairs) {
+    // Beyond these, a view passes the end of any storage, and is refused for that.
+    const auto twice = [](int64_t x) { return 2 * std::clamp(x, -kMaxElements, kMaxElements); };
+    for (int64_t& stride : strides) stride = twice(stride);
+    offset = twice(offset);
+    shape.push_back(2);
+    strides.push_back(1);
+  }
   const std::string path = text(store.folder, entry["path_name"].string());
 
   const bool requires_grad = role == Weight::Role::parameter && meta["requires_grad"].boolean();
@@ -77,8 +86,8 @@ size_t WeightReader::read(const Store& store, const Json& entry, Weight::Role ro
 
   // Empty tensors share a storage without being tied.
   if (element_count(shape) > 0) {
-    const std::string view = text(static_cast<int>(role), requires_grad, dtype_name(dtype), shape,
-                                  strides, offset, " ", path);
+    const std::string view = text(static_cast<int>(role), requires_grad, has_pairs,
+                                  dtype_name(dtype), shape, strides, offset, " ", path);
     const auto [found, is_new] = by_view_.emplace(view, weights_.size());
     if (!is_new) return found->second;
     const auto [first, is_first] = by_storage_.emplace(path, weights_.size());
@@ -96,6 +105,7 @@ size_t WeightReader::read(const Store& store, const Json& entry, Weight::Role ro
   weights_.push_back({.role = role,
                       .requires_grad = requires_grad,
                       .value = core::Tensor::from_strided(dtype, shape, strides, offset, storage),
+                      .is_complex = has_pairs,
                       .placement = std::move(placement)});
   return weights_.size() - 1;
 }

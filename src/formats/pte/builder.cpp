@@ -49,10 +49,13 @@ Variable Builder::add_weight(const WeightSource& source) {
   Weight weight{.names = {source.name.empty() ? next_name(source.role) : std::string(source.name)},
                 .role = source.role,
                 .requires_grad = source.requires_grad,
+                .is_complex = layout.is_complex,
                 .stored = source.bytes.has_value(),
                 .variables = {new_variable()},
                 .external_key = std::string(source.external_key),
                 .stored_order = layout.is_row_major() ? Axes() : layout.order};
+  require(!layout.is_complex || weight.stored, ErrorCode::unsupported,
+          "a complex weight that the file does not hold is not supported");
   container.arguments.spend(weight.names[0].size() + source.external_key.size());
   if (!source.external_key.empty()) {
     weight.value = {layout.dtype, layout.shape, Buffer(nullptr, layout.byte_size())};

@@ -45,8 +45,8 @@ Variable Dataflow::view(Variable contents, const Value& source, const Value& tar
   const Layout& from = source.layout;
   const Layout& to = target.layout;
   if (from == to) return contents;
-  require(from.dtype == to.dtype && from.byte_size() == to.byte_size() &&
-              target.dynamism == schema::Dynamism::fixed,
+  require(from.dtype == to.dtype && from.is_complex == to.is_complex &&
+              from.byte_size() == to.byte_size() && target.dynamism == schema::Dynamism::fixed,
           ErrorCode::unsupported, "reading ", dtype_name(to.dtype), to.shape, " where ",
           dtype_name(from.dtype), from.shape, " was written is not supported");
   const Variable stored = builder_->permute(contents, from.order);

@@ -32,7 +32,13 @@ Layout::Layout(DType element_type, Shape sizes, Axes axes)
 core::Tensor Layout::read(const Buffer& bytes) const {
   expect_valid(bytes.size() >= byte_size(), "a tensor of shape ", shape, " takes ", byte_size(),
                " bytes, but the file gives it ", bytes.size());
-  return core::Tensor(dtype, stored_shape(), bytes).permuted(inverse_order(order));
+  Shape sizes = stored_shape();
+  Axes axes = inverse_order(order);
+  if (is_complex) {
+    sizes.push_back(2);
+    axes.push_back(std::ssize(axes));
+  }
+  return core::Tensor(dtype, sizes, bytes).permuted(axes);
 }
 
 size_t checked_index(int64_t index, size_t count, const char* kind) {

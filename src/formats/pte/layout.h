@@ -19,7 +19,7 @@ struct Layout {
   /// means row-major.
   Layout(DType element_type, Shape sizes, Axes axes = {});
 
-  size_t byte_size() const { return byte_count(dtype, shape); }
+  size_t byte_size() const { return byte_count(dtype, shape) * (is_complex ? 2 : 1); }
   bool is_row_major() const { return order == identity_order(std::ssize(shape)); }
   Shape stored_shape() const { return permuted(shape, order); }
 
@@ -34,6 +34,8 @@ struct Layout {
   Shape shape;
   /// The axes, from outermost to innermost in memory.
   Axes order;
+  /// If so, each element is two of `dtype`, and `read` gives them along one more axis.
+  bool is_complex = false;
 };
 
 /// Throws `invalid_file` unless the index, which a file gave, is below `count`.

@@ -6,6 +6,7 @@
 
 #include "formats/pte/dataflow.h"
 #include "formats/pte/delegates.h"
+#include "formats/pte/loops.h"
 #include "formats/pte/operators.h"
 #include "formats/pte/weights.h"
 #include "formats/pytree.h"
@@ -48,6 +49,7 @@ class MethodReader {
     method().joint = !trained_.empty();
     separate_delegate_results(plan_, builder_.container);
     if (method().joint) check_joint_outputs();
+    loops_ = take_loops(plan_, builder_.container.arguments);
     place_constant_views(plan_);
     weight_values_ = add_weights(plan_, trained_, builder_);
     for (size_t i = 0; i < weight_values_.size(); ++i) {
@@ -107,6 +109,8 @@ class MethodReader {
         dimension.symbol = text("s", symbol_count++);
         if (value.dynamism == schema::Dynamism::bounded) dimension.maximum = size;
       }
+      input.is_complex = value.layout.is_complex;
+      if (input.is_complex) input.dimensions.push_back({.size = 2});
       method().inputs.push_back(std::move(input));
       memory_.write(plan_.inputs[i], method().body.inputs.emplace_back(builder_.new_variable()));
     }
@@ -156,6 +160,11 @@ class MethodReader {
     while (position < end) {
       const Instruction& instruction = plan_.instructions[position];
       builder_.place = text("instruction ", position);
+      if (const auto loop = loops_.extract(position)) {
+        require(depth == 0, ErrorCode::unsupported, "a loop within a branch is not supported");
+        position = read_loop(position, loop.mapped());
+        continue;
+      }
       if (instruction.kind == InstructionKind::jump_if_false) {
         position = read_conditional(position, end, depth);
         continue;
@@ -190,6 +199,7 @@ class MethodReader {
     const std::vector<size_t>& results = instruction.results;
     if (!results.empty() && plan_.values[results[0]].is_tensor()) {
       call.result_dtype = plan_.values[results[0]].layout.dtype;
+      call.gives_complex = plan_.values[results[0]].layout.is_complex;
     }
     const Call& added = builder_.add(std::move(call), results.size());
     for (size_t i = 0; i < results.size(); ++i) {
@@ -223,6 +233,54 @@ class MethodReader {
     return branch;
   }
 
+  /// Adds it as a call of `scan`, and returns the position that follows it.
+  size_t read_loop(size_t position, const Loop& loop) {
+    const auto read_all = [&](const std::vector<size_t>& values) {
+      Argument::List list;
+      for (const size_t value : values) list.push_back(memory_.read(value));
+      return list;
+    };
+    const Argument::List carries = read_all(loop.carries);
+    const Argument::List sequences = read_all(loop.sequences);
+
+    builder_.container.arguments.spend(memory_.size() + method().body.variable_count);
+    const auto body = std::make_shared<Body>();
+    const Dataflow before = memory_;
+    std::swap(method().body.calls, body->calls);
+    for (const auto* values : {&loop.carries, &loop.slices}) {
+      for (const size_t value : *values)
+        memory_.write(value, body->inputs.emplace_back(builder_.new_variable()));
+    }
+    Argument::List outputs;
+    for (const auto& [place, value] : loop.outputs) {
+      read_instructions(std::exchange(position, place), place, 1);
+      outputs.push_back(memory_.read(value));
+    }
+    read_instructions(position, loop.end, 1);
+    body->outputs = read_all(loop.carries);
+    body->outputs.insert(body->outputs.end(), outputs.begin(), outputs.end());
+    std::swap(method().body.calls, body->calls);
+    memory_ = before;
+
+    std::set<uint32_t> captured;
+    add_free_variables(*body, captured);
+    for (const Variable input : body->inputs) captured.erase(input.index);
+    Argument::List invariants;
+    for (const uint32_t index : captured)
+      invariants.push_back({body->inputs.emplace_back(Variable{index})});
+    body->variable_count = method().body.variable_count;
+    const Call& added =
+        builder_.add({"higher_order.scan",
+                      "default",
+                      {{{}, {body}}, {{}, {carries}}, {{}, {sequences}}, {{}, {invariants}}}},
+                     body->outputs.size());
+    for (size_t i = 0; i < added.results.size(); ++i) {
+      memory_.write(i < carries.size() ? loop.carries[i] : loop.stacks[i - carries.size()],
+                    added.results[i].value());
+    }
+    return loop.end;
+  }
+
   /// `torch.cond` is a jump over the first branch, which ends in a jump over the second.
   /// Returns the position that follows both.
   size_t read_conditional(size_t position, size_t end, int depth) {
@@ -234,8 +292,7 @@ class MethodReader {
     require(skip != nullptr && skip->kind == InstructionKind::jump_if_false &&
                 skip->destination >= second_start && skip->destination <= end,
             ErrorCode::unsupported, builder_.place,
-            ": a loop, as torch.map and torch.scan make, is not supported; write it as a Python "
-            "loop and export again");
+            ": a jump that torch.cond did not make is not supported");
     require(depth < kMaxNesting, ErrorCode::unsupported, "branches nest more than ", kMaxNesting,
             " deep");
     const Argument condition = memory_.read(jump.operands[0]);
@@ -268,6 +325,8 @@ class MethodReader {
   std::span<const std::string> trained_;
   Builder builder_;
   Dataflow memory_;
+  /// Those that have yet to be read.
+  std::map<size_t, Loop> loops_;
   /// The value that each of the plan's own weights is. Those of delegates follow them.
   std::vector<size_t> weight_values_;
   std::map<Address, size_t> weight_at_;

@@ -11,8 +11,12 @@ using schema::ValueKind;
 
 void read_tensor(const Table& tensor, const Container& container, Value& value) {
   namespace field = schema::tensor;
-  value.layout = {dtype_of(tensor.number<int8_t>(field::kType)),
-                  tensor.numbers<int32_t>(field::kSizes), tensor.numbers<uint8_t>(field::kOrder)};
+  // PyTorch numbers the complex types 8 to 10, and their parts 5 to 7.
+  const auto type = tensor.number<int8_t>(field::kType);
+  const bool is_complex = type >= 8 && type <= 10;
+  value.layout = {dtype_of(is_complex ? type - 3 : type), tensor.numbers<int32_t>(field::kSizes),
+                  tensor.numbers<uint8_t>(field::kOrder)};
+  value.layout.is_complex = is_complex;
   require(tensor.number<int32_t>(field::kStorageOffset) == 0, ErrorCode::unsupported,
           "a tensor with a storage offset is not supported");
   value.dynamism = tensor.number<schema::Dynamism>(field::kDynamism);

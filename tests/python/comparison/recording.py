@@ -46,8 +46,12 @@ class Probe(torch.nn.Module):
         outputs = self.outputs(inputs)
         loss = self.anchor
         for position, weight in zip(self.weighted, weights, strict=True):
-            loss = loss + (outputs[position] * weight).sum()
+            loss = loss + (as_pairs(outputs[position]) * weight).sum()
         return loss, *outputs
+
+
+def as_pairs(tensor):
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def dense(tensor):
@@ -57,7 +61,7 @@ def dense(tensor):
 def to_array(value):
     tensor = torch.as_tensor(value).detach().resolve_conj().resolve_neg()
     if tensor.is_complex():
-        tensor = tensor.to(torch.complex64)
+        tensor = torch.view_as_real(tensor.to(torch.complex64))
     return (tensor.float() if tensor.is_floating_point() else tensor).numpy().copy()
 
 
@@ -84,11 +88,12 @@ def record(function, tensors, folder, in_double=False):
     probe.weighted = [
         position
         for position, output in enumerate(outputs)
-        if torch.is_tensor(output) and output.requires_grad and output.is_floating_point()
+        if torch.is_tensor(output) and output.requires_grad
     ]
     generator = torch.Generator().manual_seed(1)
-    weights = [torch.randn(outputs[i].shape, generator=generator) for i in probe.weighted]
-    terms = [(outputs[i] * weight).sum() for i, weight in zip(probe.weighted, weights, strict=True)]
+    weighted = [as_pairs(outputs[i]) for i in probe.weighted]
+    weights = [torch.randn(output.shape, generator=generator) for output in weighted]
+    terms = [(output * weight).sum() for output, weight in zip(weighted, weights, strict=True)]
     sum(terms, eager.anchor).backward()
 
     program = torch.export.export(probe, (copy.deepcopy(inputs), weights))

@@ -24,7 +24,8 @@ def schemas(source):
 
 
 def sources():
-    return sorted(ROOT.glob("src/aten/tensor/*.cpp")) + sorted(ROOT.glob("src/aten/nn/*.cpp"))
+    folders = ("tensor", "nn", "complex")
+    return [path for name in folders for path in sorted(ROOT.glob(f"src/aten/{name}/*.cpp"))]
 
 
 def all_schemas():
