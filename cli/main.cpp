@@ -161,12 +161,24 @@ CLI::Option* add_data_options(CLI::App& command, Options& options) {
   return data;
 }
 
-void add_loss_option(CLI::App& command, Options& options) {
+void add_loss_options(CLI::App& command, Options& options) {
   command
       .add_option("--loss", options.loss,
                   "cross_entropy, nll, mse, l1 or bce_with_logits. Default: the model's first "
                   "output if that is one number, or else cross_entropy")
       ->check(one_of({"cross_entropy", "nll", "mse", "l1", "bce_with_logits"}));
+  add_list(command, "--class-weights", options.class_weights,
+           "The loss's weight for each class, in order, with commas between")
+      ->check(between(0));
+  add_list(command, "--pos-weight", options.pos_weight,
+           "For bce_with_logits: the weight of positive targets; one, or one for each output")
+      ->check(between(0));
+  command.add_option("--label-smoothing", options.label_smoothing, "For cross_entropy")
+      ->check(between(0, 1));
+  command
+      .add_option("--ignore-index", options.reading.ignore_index,
+                  "The label that does not count. Default: -100")
+      ->check(between(-1e18, 1e18));
 }
 
 void add_optimizer_options(CLI::App& command, Options& options) {
@@ -190,7 +202,7 @@ void add_optimizer_options(CLI::App& command, Options& options) {
 
 void add_step_options(CLI::App& command, Options& options) {
   command.option_defaults()->group("Training");
-  add_loss_option(command, options);
+  add_loss_options(command, options);
   add_patterns(command, "--trainable", options.trainable,
                "The parameters to train, such as 'head.*'; may be repeated");
   add_patterns(command, "--train-mode", options.train_mode,
@@ -198,10 +210,21 @@ void add_step_options(CLI::App& command, Options& options) {
   add_patterns(command, "--eval-mode", options.eval_mode,
                "Modules to train as after eval(), such as a frozen 'features'; may be repeated");
   add_optimizer_options(command, options);
-  command
-      .add_option("--max-grad-norm", options.max_grad_norm,
-                  "Clip the gradients to this joint L2 norm")
-      ->check(between(0));
+  CLI::Option* norm =
+      command
+          .add_option("--max-grad-norm", options.max_grad_norm,
+                      "Clip the gradients to this joint L2 norm; in private steps, each example's")
+          ->check(between(0));
+  CLI::Option* noise =
+      command
+          .add_option("--noise-multiplier", options.noise_multiplier,
+                      "Take private steps (DP-SGD), with noise of this many times --max-grad-norm")
+          ->check(between(0))
+          ->needs(norm);
+  command.add_option("--delta", options.delta, "For the epsilon of private steps")
+      ->check(between(1e-300, 0.999))
+      ->needs(noise)
+      ->capture_default_str();
 }
 
 void add_epoch_options(CLI::App& command, Options& options) {
@@ -212,9 +235,20 @@ void add_epoch_options(CLI::App& command, Options& options) {
       ->capture_default_str();
   command
       .add_option("--schedule", options.schedule,
-                  "constant, or linear or cosine down to 0 at the last step")
-      ->check(one_of({"constant", "linear", "cosine"}))
+                  "constant; linear or cosine, down to 0 at the last step; or plateau, a tenth "
+                  "whenever the test loss stalls")
+      ->check(one_of({"constant", "linear", "cosine", "plateau"}))
       ->capture_default_str();
+  command
+      .add_option("--plateau-patience", options.plateau_patience,
+                  "The epochs with no better test loss that --schedule plateau lets pass")
+      ->check(between(0))
+      ->capture_default_str();
+  command
+      .add_option(
+          "--patience", options.patience,
+          "Stop after this many epochs with no better test loss, and keep the best in --out")
+      ->check(between(1));
   command
       .add_option("--warmup-steps", options.warmup_steps, "Steps over which the rate first rises")
       ->check(between(0));
@@ -294,7 +328,7 @@ void add_bench(CLI::App& app, Options& options, Options& ignored) {
 
 void add_other_commands(CLI::App& app, Options& options) {
   CLI::App& evaluation = add_command(app, "eval", "Give the loss and accuracy on data", options);
-  add_loss_option(evaluation, options);
+  add_loss_options(evaluation, options);
   add_data_options(evaluation, options)->required();
 
   CLI::App& inference = add_command(app, "run", "Write a model's outputs for data", options);

@@ -124,6 +124,8 @@ void bench_training(const Model& model, const Stopwatch& since_start, const Opti
   const Loss loss = choose_loss(model, options);
   TrainingModule module = make_training_module(model, options, loss);
   Optimizer optimizer = make_optimizer(module, options);
+  const int64_t batch_size = choose_batch_size(module, options).size;
+  apply_privacy(optimizer, options, batch_size, batch_size);
   // Thousands of steps on one batch must neither diverge nor drive the gradients to zero.
   if (!options.settings.contains("lr")) optimizer.set_lr(1e-6);
   bench_module(module, loss, since_start, options,

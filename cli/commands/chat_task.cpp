@@ -68,6 +68,8 @@ class ChatTask final : public Task {
     if (!options_.eval.empty()) test_examples_ = read_examples(options_.eval);
   }
 
+  bool has_test_data() const override { return !test_examples_.empty(); }
+
   void check_resumption() const override {}
 
   double step(std::span<const int64_t> indices) override {
@@ -118,6 +120,9 @@ class ChatTask final : public Task {
 }  // namespace
 
 std::unique_ptr<Task> make_chat_task(const Model& model, const Options& options) {
+  if (has_loss_options(options)) {
+    throw UsageError("a language model holds its own loss, which takes no options");
+  }
   refuse_options_for_tables(options);
   require_writable_folder(options.out);
   return std::make_unique<ChatTask>(model, options);

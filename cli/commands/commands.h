@@ -27,6 +27,9 @@ struct Options {
   bool ignore_record = false;
 
   std::string loss;
+  std::vector<float> class_weights;
+  std::vector<float> pos_weight;
+  double label_smoothing = 0;
   std::vector<std::string> trainable;
   std::vector<std::string> train_mode;
   std::vector<std::string> eval_mode;
@@ -34,11 +37,16 @@ struct Options {
   /// Those of the optimiser that were given, by the library's names.
   std::map<std::string, double> settings;
   double max_grad_norm = 0;
+  /// Present for private steps.
+  std::optional<double> noise_multiplier;
+  double delta = 1e-5;
   uint64_t seed = 0;
 
   int64_t epochs = 1;
   std::string schedule = "constant";
   int64_t warmup_steps = 0;
+  int64_t plateau_patience = 10;
+  int64_t patience = 0;
   std::string checkpoint;
   int64_t checkpoint_every = 0;
   bool resume = false;

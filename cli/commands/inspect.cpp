@@ -43,6 +43,8 @@ Inspection examine(const Options& options) {
     TrainingModule training = make_training_module(model, options, choose_loss(model, options));
     weights = training.weights();
     Optimizer optimizer = make_optimizer(training, options);
+    const int64_t batch_size = choose_batch_size(training, options).size;
+    apply_privacy(optimizer, options, batch_size, batch_size);
     found.memory = training.prepare_step(optimizer, ExampleInputs(training, options).tensors());
   } catch (const std::runtime_error& error) {
     // Whoever asks about a particular step gets a status to test.
@@ -156,6 +158,7 @@ void print_selection(const Options& options) {
   std::set<std::string> names = {"format." + tooling::file_format(model.c_model())};
   if (names.contains("format.pt2") && is_uncompressed(options.model))
     names.insert("format.pt2.stored");
+  if (options.noise_multiplier) names.insert("kernel.privacy");
   for (const MethodInfo& method : model.methods()) {
     for (const auto& [name, calls] : tooling::count_operators(model.c_model(), method.name)) {
       names.insert(name);

@@ -38,14 +38,14 @@ bool are_scores(const Tensor& output, const Tensor& labels) {
 
 /// Counts the first `count` samples of a batch, if `output` is a prediction of `labels`.
 void count_right(const Tensor& output, const Tensor& labels, Loss loss, int64_t count,
-                 Tally& tally) {
+                 int64_t ignored, Tally& tally) {
   if (labels.size() == 0 || labels.shape().empty()) return;
   const size_t used = labels.size() / labels.shape()[0] * count;
   const bool alike = output.dtype() == labels.dtype() && output.size() == labels.size();
   if (labels.dtype() == DType::int64 && (alike || are_scores(output, labels))) {
     for (size_t i = 0; i < used; ++i) {
       const int64_t label = labels.elements<int64_t>()[i];
-      if (label < 0) continue;
+      if (label < 0 || label == ignored) continue;
       tally.add(label == (alike ? output.elements<int64_t>()[i] : best_class(output, i)));
     }
   } else if (labels.dtype() == DType::float32 && alike && loss == Loss::bce_with_logits) {
@@ -59,6 +59,19 @@ void count_right(const Tensor& output, const Tensor& labels, Loss loss, int64_t 
   }
 }
 
+/// What the mean loss of a batch is divided by, up to a factor that all batches share.
+double weight_of(const Tensor& labels, size_t samples, Loss loss, const Options& options) {
+  if ((loss != Loss::cross_entropy && loss != Loss::nll) || labels.dtype() != DType::int64) {
+    return static_cast<double>(samples);
+  }
+  double total = 0;
+  for (const int64_t label : labels.elements<int64_t>()) {
+    if (label == options.reading.ignored_label()) continue;
+    total += options.class_weights.empty() ? 1 : options.class_weights.at(label);
+  }
+  return total;
+}
+
 }  // namespace
 
 Json Metrics::json() const {
@@ -70,8 +83,8 @@ std::string Metrics::summary() const {
          (accuracy ? formatted(", accuracy %.2f%%", 100 * *accuracy) : "");
 }
 
-Metrics evaluate(Module& module, Loss loss, Batches& batches, BatchSize batch_size,
-                 int64_t samples) {
+Metrics evaluate(Module& module, Loss loss, const Options& options, Batches& batches,
+                 BatchSize batch_size, int64_t samples) {
   const auto forward = [&](const std::vector<Tensor>& inputs) {
     const Interruptible interruptible(module);
     return module.forward(inputs);
@@ -79,26 +92,33 @@ Metrics evaluate(Module& module, Loss loss, Batches& batches, BatchSize batch_si
   // So that the result of a random model does not depend on how often a run has been tested.
   detail::check(tooling::rewind_forward(module.c_module()));
   double loss_sum = 0;
+  double total_weight = 0;
+  const auto add = [&](const Tensor& mean, double weight) {
+    if (weight != 0) loss_sum += only_number(mean) * weight;
+    total_weight += weight;
+  };
   Tally tally;
   for (int64_t first = 0; first < samples; first += batch_size.size) {
     std::vector<int64_t> indices = padded_batch(first, samples, batch_size);
     const int64_t count = std::min(batch_size.size, samples - first);
     const std::vector<Tensor>& inputs = batches.gather(indices);
     const Tensors outputs = forward(inputs);
-    loss_sum += only_number(outputs[0]) * static_cast<double>(indices.size());
+    add(outputs[0], weight_of(inputs.back(), indices.size(), loss, options));
     // A model that holds its loss may shift its labels along a sequence, so only one for each
     // sample can be trusted.
     const bool comparable = loss != Loss::none || inputs.back().size() == indices.size();
     if (outputs.size() > 1 && inputs.size() > 1 && comparable) {
-      count_right(outputs[1], inputs.back(), loss, count, tally);
+      count_right(outputs[1], inputs.back(), loss, count, options.reading.ignored_label(), tally);
     }
     // The padding's share of the mean is known from a batch of nothing else.
     if (const int64_t padding = std::ssize(indices) - count; padding > 0) {
       indices.assign(indices.size(), samples - 1);
-      loss_sum -= only_number(forward(batches.gather(indices))[0]) * static_cast<double>(padding);
+      const std::vector<Tensor>& copies = batches.gather(indices);
+      const double share = static_cast<double>(padding) / static_cast<double>(indices.size());
+      add(forward(copies)[0], -share * weight_of(copies.back(), indices.size(), loss, options));
     }
   }
-  Metrics metrics{.samples = samples, .loss = loss_sum / static_cast<double>(samples)};
+  Metrics metrics{.samples = samples, .loss = loss_sum / total_weight};
   if (tally.total > 0) {
     metrics.accuracy = static_cast<double>(tally.right) / static_cast<double>(tally.total);
   }

@@ -18,8 +18,8 @@ struct Metrics {
 };
 
 /// In eval mode, over the first `samples` samples.
-Metrics evaluate(Module& module, Loss loss, Batches& batches, BatchSize batch_size,
-                 int64_t samples);
+Metrics evaluate(Module& module, Loss loss, const Options& options, Batches& batches,
+                 BatchSize batch_size, int64_t samples);
 
 /// The samples of the batch that starts at `first`. A fixed size is made up with the last of them.
 std::vector<int64_t> padded_batch(int64_t first, int64_t samples, BatchSize batch_size);

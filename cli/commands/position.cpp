@@ -31,15 +31,23 @@ Extras to_extras(const Position& position, Extras settings) {
   settings["step"] = text(position.step);
   settings["loss_sum"] = formatted("%.17g", position.loss_sum);
   settings["samples"] = text(position.samples);
+  if (position.best_epoch > 0) {
+    settings["best_epoch"] = text(position.best_epoch);
+    settings["best_loss"] = formatted("%.17g", position.best_loss);
+  }
   return settings;
 }
 
 Position from_extras(const Extras& extras, const Extras& settings) {
-  const Position position{.epoch = count_entry(extras, "epoch"),
-                          .batch = count_entry(extras, "batch"),
-                          .step = count_entry(extras, "step"),
-                          .loss_sum = std::strtod(entry(extras, "loss_sum").c_str(), nullptr),
-                          .samples = count_entry(extras, "samples")};
+  Position position{.epoch = count_entry(extras, "epoch"),
+                    .batch = count_entry(extras, "batch"),
+                    .step = count_entry(extras, "step"),
+                    .loss_sum = std::strtod(entry(extras, "loss_sum").c_str(), nullptr),
+                    .samples = count_entry(extras, "samples")};
+  if (extras.contains("best_epoch")) {
+    position.best_epoch = count_entry(extras, "best_epoch");
+    position.best_loss = std::strtod(entry(extras, "best_loss").c_str(), nullptr);
+  }
   for (const auto& [key, value] : settings) {
     const std::string saved = extras.contains(key) ? extras.at(key) : kNotGiven;
     if (saved == value) continue;

@@ -14,7 +14,14 @@ struct Position {
   /// Over the samples of the latest epoch.
   double loss_sum = 0;
   int64_t samples = 0;
+  /// With --patience: the epoch whose weights are in --out, from 1, and its test loss.
+  int64_t best_epoch = 0;
+  double best_loss = 0;
 
+  void start_epoch() {
+    loss_sum = 0;
+    samples = 0;
+  }
   double mean_loss() const { return loss_sum / static_cast<double>(samples); }
 };
 

@@ -44,12 +44,6 @@ std::string shortest_text(float number) {
   return formatted("%.*g", FLT_DECIMAL_DIG, number);
 }
 
-std::string list_text(const Numbers& numbers) {
-  std::string words;
-  for (const float number : numbers) words += text(words.empty() ? "" : ",", shortest_text(number));
-  return words;
-}
-
 DataRecord from_metadata(const tooling::Metadata& metadata) {
   DataRecord record;
   for (const auto& [key, member] : kWordEntries) {
@@ -119,6 +113,12 @@ void refuse_contradictions(const DataOptions& given, const DataRecord& record) {
 }
 
 }  // namespace
+
+std::string list_text(const Numbers& numbers) {
+  std::string words;
+  for (const float number : numbers) words += text(words.empty() ? "" : ",", shortest_text(number));
+  return words;
+}
 
 DataRecord find_record(const Options& options) {
   std::optional<DataRecord> record;

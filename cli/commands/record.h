@@ -19,4 +19,7 @@ void require_same_reading(const DataRecord& saved, const DataRecord& now);
 
 tooling::Metadata to_metadata(const DataRecord& record);
 
+/// As an option takes them, with the fewest digits that give each back.
+std::string list_text(const std::vector<float>& numbers);
+
 }  // namespace penlight::cli

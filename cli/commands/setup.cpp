@@ -85,15 +85,18 @@ Loss choose_loss(const Model& model, const Options& options, const std::string& 
 TrainingModule make_training_module(const Model& model, const Options& options, Loss loss,
                                     bool trains) {
   const bool as_exported = trains && options.trainable.empty();
-  return TrainingModule(model, {.method = options.method,
-                                .loss = loss,
-                                .trainable = as_exported ? Patterns() : Patterns(options.trainable),
-                                .threads = options.threads,
-                                .memory_budget = options.memory_budget,
-                                .seed = options.seed,
-                                .train = options.train_mode,
-                                .eval = options.eval_mode,
-                                .precision = chosen_precision(options)});
+  return TrainingModule(
+      model, {.method = options.method,
+              .loss = loss,
+              .trainable = as_exported ? Patterns() : Patterns(options.trainable),
+              .threads = options.threads,
+              .memory_budget = options.memory_budget,
+              .seed = options.seed,
+              .train = options.train_mode,
+              .eval = options.eval_mode,
+              .precision = chosen_precision(options),
+              .loss_options = {options.class_weights, options.pos_weight, options.label_smoothing,
+                               options.reading.ignore_index}});
 }
 
 bool can_train(const Module& module) {
@@ -109,8 +112,20 @@ Optimizer make_optimizer(const TrainingModule& module, const Options& options) {
     throw UsageError("the model was exported with no trainable parameters; give --trainable '*'");
   }
   Optimizer optimizer = chosen_optimizer(parameters, options);
-  optimizer.set_max_grad_norm(options.max_grad_norm);
+  if (!options.noise_multiplier) optimizer.set_max_grad_norm(options.max_grad_norm);
   return optimizer;
+}
+
+void apply_privacy(Optimizer& optimizer, const Options& options, int64_t batch_size,
+                   int64_t samples) {
+  if (!options.noise_multiplier) return;
+  optimizer.make_private({*options.noise_multiplier, options.max_grad_norm,
+                          static_cast<double>(std::min(batch_size, samples)), samples});
+}
+
+bool has_loss_options(const Options& options) {
+  return !options.class_weights.empty() || !options.pos_weight.empty() ||
+         options.label_smoothing != 0 || options.reading.ignore_index;
 }
 
 BatchSize choose_batch_size(const Module& module, const Options& options) {
@@ -164,7 +179,7 @@ Batches make_batches(const std::string& path, const Table& table, const Module& 
   }
   const auto inputs = reading(path, [&] { return inputs_for(table, module, loss); });
   Batches batches(path, table, inputs, options);
-  if (classes > 0) batches.check_labels(classes);
+  if (classes > 0) batches.check_labels(classes, options.ignored_label());
   for (const std::string& warning : table.warnings) warn(text(path, ": ", warning));
   const DataRecord& recorded = options.recorded;
   if (table.columns[0].pixels && !recorded.source.empty() && recorded.mean.empty() &&

@@ -25,6 +25,10 @@ TrainingModule make_training_module(const Model& model, const Options& options, 
 /// Whether any choice of --trainable would leave something to train.
 bool can_train(const Module& module);
 Optimizer make_optimizer(const TrainingModule& module, const Options& options);
+/// Makes it private if the options ask for that.
+void apply_privacy(Optimizer& optimizer, const Options& options, int64_t batch_size,
+                   int64_t samples);
+bool has_loss_options(const Options& options);
 
 struct BatchSize {
   int64_t size = 0;

@@ -35,6 +35,14 @@ class TableTask final : public Task {
 
   int64_t count_steps() override {
     const int64_t samples = batches_.samples();
+    if (options_.noise_multiplier) {
+      if (batch_size_.fixed) {
+        fail(options_.model,
+             ": the batches of private steps vary in size; export the model with a dynamic batch "
+             "size");
+      }
+      return (samples + batch_size_.size - 1) / batch_size_.size;
+    }
     int64_t steps = samples / batch_size_.size;
     const int64_t rest = samples % batch_size_.size;
     // Batch norm cannot train on one value for each channel, so a last sample may have to go too.
@@ -59,7 +67,7 @@ class TableTask final : public Task {
           asked ? read_table(path, Split::test, reading) : read_test_split(path, reading);
       if (!table) return;
       test_batches_ = make_batches(path, *table, module_, loss_, reading);
-      evaluate(module_, loss_, *test_batches_, batch_size_,
+      evaluate(module_, loss_, options_, *test_batches_, batch_size_,
                std::min(test_batches_->samples(), batch_size_.size));
     } catch (const std::runtime_error& error) {
       if (asked) throw;
@@ -67,6 +75,8 @@ class TableTask final : public Task {
       test_batches_.reset();
     }
   }
+
+  bool has_test_data() const override { return test_batches_.has_value(); }
 
   void check_resumption() const override {
     if (reading_.recorded.source == options_.checkpoint) {
@@ -82,7 +92,8 @@ class TableTask final : public Task {
 
   std::optional<Metrics> test() override {
     if (!test_batches_) return std::nullopt;
-    return evaluate(module_, loss_, *test_batches_, batch_size_, test_batches_->samples());
+    return evaluate(module_, loss_, options_, *test_batches_, batch_size_,
+                    test_batches_->samples());
   }
 
   void save_result() override {

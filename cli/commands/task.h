@@ -23,6 +23,7 @@ class Task {
   virtual int64_t count_steps() = 0;
   /// Also tries it, so that data which cannot be evaluated does not end the run later.
   virtual void read_test_data() = 0;
+  virtual bool has_test_data() const = 0;
   /// Fails unless the data was read as for the checkpoint.
   virtual void check_resumption() const = 0;
 

@@ -1,6 +1,7 @@
 // penlight train: epochs, schedules, checkpoints and reports, for any task.
 
 #include <algorithm>
+#include <cmath>
 
 #include "commands/interrupts.h"
 #include "commands/log.h"
@@ -25,8 +26,12 @@ class Trainer {
         batch_size_(task.batch_size()),
         steps_per_epoch_(task.count_steps()),
         bar_(options.json) {
+    apply_privacy(optimizer_, options, batch_size_, task.samples());
     set_schedule();
     task_.read_test_data();
+    if ((options.patience > 0 || plateau_) && !task.has_test_data()) {
+      throw UsageError("--patience and --schedule plateau go by the test loss; give --eval");
+    }
     if (resumes) resume();
     if (!options.log.empty()) log_ = open_log(options.log, position_);
     if (position_.step == 0) warn_of_unstored_weights();
@@ -38,8 +43,8 @@ class Trainer {
     clock_ = {};
     int signal = 0;
     try {
-      while (position_.epoch < options_.epochs) train_epoch();
-      if (!metrics_) metrics_ = task_.test();
+      while (position_.epoch < options_.epochs && !has_lost_patience()) train_epoch();
+      if (!metrics_ && position_.best_epoch == 0) metrics_ = task_.test();
     } catch (const std::exception& error) {
       bar_.clear();
       signal = interruption();
@@ -49,7 +54,7 @@ class Trainer {
       }
       save_checkpoint();
     }
-    task_.save_result();
+    if (position_.best_epoch == 0) task_.save_result();
     report(signal != 0);
     return signal;
   }
@@ -66,6 +71,10 @@ class Trainer {
 
   int64_t total_steps() const { return options_.epochs * steps_per_epoch_; }
 
+  bool has_lost_patience() const {
+    return options_.patience > 0 && position_.epoch - position_.best_epoch >= options_.patience;
+  }
+
   void set_schedule() {
     const int64_t warmup = options_.warmup_steps;
     const int64_t rest = std::max<int64_t>(total_steps() - warmup, 1);
@@ -78,17 +87,36 @@ class Trainer {
     } else if (warmup > 0) {
       scheduler_ = StepLR(optimizer_, {.gamma = 1, .warmup_steps = warmup});
     }
+    if (options_.schedule == "plateau") {
+      plateau_ = ReduceLROnPlateau(optimizer_, {.patience = options_.plateau_patience});
+    }
   }
 
   /// What a resumed run must share with the one that was saved.
   Extras settings() const {
     const auto number = [](double value) { return formatted("%.15g", value); };
-    const bool decays = options_.schedule != "constant";
+    const auto if_given = [](bool is_given, const std::string& value) {
+      return is_given ? value : kNotGiven;
+    };
+    const auto list = [&](const std::vector<float>& numbers) {
+      return if_given(!numbers.empty(), list_text(numbers));
+    };
+    const bool decays = options_.schedule == "linear" || options_.schedule == "cosine";
     Extras shared = {
         {"a data set of", text(task_.samples(), " samples")},
         {"--batch-size", text(batch_size_)},
         {"--seed", text(options_.seed)},
         {"--loss", options_.loss.empty() ? kNotGiven : options_.loss},
+        {"--class-weights", list(options_.class_weights)},
+        {"--pos-weight", list(options_.pos_weight)},
+        {"--label-smoothing",
+         if_given(options_.label_smoothing != 0, number(options_.label_smoothing))},
+        {"--ignore-index", if_given(options_.reading.ignore_index.has_value(),
+                                    text(options_.reading.ignored_label()))},
+        {"--noise-multiplier", if_given(options_.noise_multiplier.has_value(),
+                                        number(options_.noise_multiplier.value_or(0)))},
+        {"--plateau-patience", if_given(plateau_.has_value(), text(options_.plateau_patience))},
+        {"--patience and --out", if_given(options_.patience > 0, options_.out)},
         {"--max-grad-norm", number(options_.max_grad_norm)},
         {"--warmup-steps", text(options_.warmup_steps)},
         {"--schedule",
@@ -105,6 +133,10 @@ class Trainer {
     task_.check_resumption();
     const Extras extras = module_.load_checkpoint(options_.checkpoint, optimizer_);
     position_ = reading(options_.checkpoint, [&] { return from_extras(extras, settings()); });
+    if (position_.best_epoch > 0 && !exists(options_.out)) {
+      fail(options_.out,
+           ": this held the best epoch so far, and is gone; put it back, or start again");
+    }
     first_step_ = position_.step;
     if (!options_.json) warn(text("resuming after step ", position_.step));
   }
@@ -112,10 +144,15 @@ class Trainer {
   void train_epoch() {
     const std::vector<int64_t> order =
         shuffled_indices(task_.samples(), options_.seed, position_.epoch);
-    if (position_.batch == 0) position_ = {.epoch = position_.epoch, .step = position_.step};
+    if (position_.batch == 0) position_.start_epoch();
     while (position_.batch < steps_per_epoch_) {
       const int64_t first = position_.batch * batch_size_;
-      train_step(std::span(order).subspan(first, std::min(batch_size_, std::ssize(order) - first)));
+      if (options_.noise_multiplier) {
+        train_step(optimizer_.sample_batch());
+      } else {
+        train_step(
+            std::span(order).subspan(first, std::min(batch_size_, std::ssize(order) - first)));
+      }
       const int64_t every = options_.checkpoint_every;
       if (every > 0 ? position_.step % every == 0
                     : since_checkpoint_.seconds() > kSecondsBetweenCheckpoints) {
@@ -128,8 +165,21 @@ class Trainer {
     metrics_ = task_.test();
     ++position_.epoch;
     position_.batch = 0;
+    const bool is_best = metrics_ && heed(metrics_->loss);
     report_epoch();
-    if (is_last) save_checkpoint();
+    if (is_last || is_best || has_lost_patience()) save_checkpoint();
+  }
+
+  /// Takes an epoch's test loss, and says whether its weights have gone to --out as the best.
+  bool heed(double test_loss) {
+    if (plateau_) plateau_->step(test_loss);
+    const bool improves =
+        position_.best_epoch == 0 ? std::isfinite(test_loss) : test_loss < position_.best_loss;
+    if (options_.patience == 0 || !improves) return false;
+    task_.save_result();
+    position_.best_epoch = position_.epoch;
+    position_.best_loss = test_loss;
+    return true;
   }
 
   void train_step(std::span<const int64_t> indices) {
@@ -202,12 +252,24 @@ class Trainer {
     print(text("epoch ", position_.epoch, "/", options_.epochs,
                formatted(": loss %.4f", position_.mean_loss()),
                samples_trained_ > 0 ? formatted(", %.0f samples/s", samples_per_second()) : "",
-               metrics_ ? "; test " + metrics_->summary() : ""));
+               metrics_ ? "; test " + metrics_->summary() : "",
+               options_.noise_multiplier ? "; " + privacy_summary() : ""));
+  }
+
+  std::string privacy_summary() const {
+    return formatted("epsilon %.4g at delta %g", optimizer_.epsilon(options_.delta),
+                     options_.delta);
   }
 
   Json with_results(Json json) const {
     json.set("loss", position_.mean_loss()).set("samples_per_second", samples_per_second());
     if (metrics_) json.set("test_loss", metrics_->loss).set("accuracy", metrics_->accuracy);
+    if (position_.best_epoch > 0) {
+      json.set("best_epoch", position_.best_epoch).set("best_test_loss", position_.best_loss);
+    }
+    if (options_.noise_multiplier) {
+      json.set("epsilon", optimizer_.epsilon(options_.delta)).set("delta", options_.delta);
+    }
     return json;
   }
 
@@ -221,9 +283,14 @@ class Trainer {
     }
     curve_.print(position_.step);
     print_names(task_.record());
-    if (metrics_) print(text("test ", metrics_->summary()));
-    print(text(interrupted ? "interrupted; " : "", "wrote the weights after step ", position_.step,
-               " to ", options_.out));
+    const bool keeps_best = position_.best_epoch > 0;
+    if (metrics_ && !keeps_best) print(text("test ", metrics_->summary()));
+    if (options_.noise_multiplier) print(privacy_summary());
+    const std::string which = keeps_best ? text("of epoch ", position_.best_epoch,
+                                                formatted(" (test loss %.4f)", position_.best_loss))
+                                         : text("after step ", position_.step);
+    print(text(interrupted ? "interrupted; " : "", "wrote the weights ", which, " to ",
+               options_.out));
     if (interrupted && !options_.checkpoint.empty()) print("add --resume to go on");
   }
 
@@ -232,6 +299,7 @@ class Trainer {
   TrainingModule& module_;
   Optimizer& optimizer_;
   std::optional<LRScheduler> scheduler_;
+  std::optional<ReduceLROnPlateau> plateau_;
   int64_t batch_size_;
   int64_t steps_per_epoch_;
   Position position_;

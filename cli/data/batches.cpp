@@ -106,14 +106,13 @@ void Batches::normalize(const Feed& feed, std::span<float> pixels) const {
   }
 }
 
-void Batches::check_labels(int64_t classes) {
-  constexpr int64_t kIgnored = -100;
+void Batches::check_labels(int64_t classes, int64_t ignored) {
   Feed& feed = feeds_.back();
   if (!feed.batched || feed.dtype != DType::int64) return;
   feed.shape[0] = 1;
   for (int64_t sample = 0; sample < samples_; ++sample) {
     for (const int64_t label : fill(feed, {&sample, 1}).elements<int64_t>()) {
-      if ((label >= 0 && label < classes) || label == kIgnored) continue;
+      if ((label >= 0 && label < classes) || label == ignored) continue;
       fail(path_, ": sample ", sample, " has the label ", label, ", but the model's ", classes,
            " classes are 0 to ", classes - 1);
     }

@@ -20,7 +20,7 @@ class Batches {
   const std::vector<Tensor>& gather(std::span<const int64_t> indices);
 
   /// Fails unless each value of the last input, an int64, is a class or PyTorch's ignore_index.
-  void check_labels(int64_t classes);
+  void check_labels(int64_t classes, int64_t ignored);
 
  private:
   struct Feed {

@@ -1,6 +1,7 @@
 // What the user, the model and earlier training say about how data is to be read.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,10 +53,13 @@ struct DataOptions {
   bool adds_classes = true;
   /// How many classes the model scores; 0 if that is not known.
   size_t class_count = 0;
+  /// The label that does not count, if it is not -100.
+  std::optional<int64_t> ignore_index;
   /// The shape of the model's first input, to which images are resized.
   Shape input_shape;
 
   /// Training may have known more classes than --classes lists, and they then come after those.
+  int64_t ignored_label() const { return ignore_index.value_or(-100); }
   const std::vector<std::string>& known_classes() const {
     return classes.size() > recorded.classes.size() ? classes : recorded.classes;
   }

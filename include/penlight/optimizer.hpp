@@ -51,6 +51,16 @@ enum class Algorithm : penlight_algorithm {
   adam = PENLIGHT_ADAM,
   adamw = PENLIGHT_ADAMW,
   rmsprop = PENLIGHT_RMSPROP,
+  adagrad = PENLIGHT_ADAGRAD,
+  sparse_adam = PENLIGHT_SPARSE_ADAM,
+};
+
+/// penlight/training.h explains these.
+struct PrivacyOptions {
+  double noise_multiplier;
+  double max_grad_norm;
+  double expected_batch_size;
+  int64_t dataset_size;
 };
 
 /// What all optimisers share. All its parameters belong to one module.
@@ -134,6 +144,25 @@ class Optimizer {
   /// Each later update first scales its gradients down to this joint L2 norm; 0 ends that.
   void set_max_grad_norm(double max_norm) {
     detail::check(penlight_optimizer_set_max_grad_norm(c_optimizer(), max_norm));
+  }
+
+  /// Each later `TrainingModule::step` clips each example's gradient, and adds noise to their sum.
+  void make_private(const PrivacyOptions& options) {
+    const penlight_privacy privacy = {sizeof(privacy), options.noise_multiplier,
+                                      options.max_grad_norm, options.expected_batch_size,
+                                      options.dataset_size};
+    detail::check(penlight_optimizer_make_private(c_optimizer(), &privacy));
+  }
+  /// The numbers of the examples for the next private step: a Poisson sample, perhaps empty.
+  std::vector<int64_t> sample_batch() const {
+    const Tensor indices = detail::fetch(penlight_optimizer_sample_batch, c_optimizer())[0];
+    return {indices.elements<int64_t>().begin(), indices.elements<int64_t>().end()};
+  }
+  /// What the private steps so far have spent.
+  double epsilon(double delta) const {
+    double spent = 0;
+    detail::check(penlight_optimizer_epsilon(c_optimizer(), delta, &spent));
+    return spent;
   }
 
   penlight_optimizer* c_optimizer() const { return handle_.get(); }
@@ -259,10 +288,58 @@ struct RMSpropOptions {
   }
 };
 
+struct AdagradOptions {
+  double lr = 1e-2;
+  double lr_decay = 0;
+  double weight_decay = 0;
+  double initial_accumulator_value = 0;
+  double eps = 1e-10;
+  bool maximize = false;
+
+  NamedSettings named() const {
+    return {{"lr", lr},
+            {"lr_decay", lr_decay},
+            {"weight_decay", weight_decay},
+            {"initial_accumulator_value", initial_accumulator_value},
+            {"eps", eps},
+            detail::flag("maximize", maximize)};
+  }
+};
+
+/// For the weights of embeddings with `sparse=True`.
+struct SparseAdamOptions {
+  double lr = 1e-3;
+  std::array<double, 2> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  bool maximize = false;
+
+  NamedSettings named() const {
+    return {{"lr", lr},
+            {"beta1", betas[0]},
+            {"beta2", betas[1]},
+            {"eps", eps},
+            detail::flag("maximize", maximize)};
+  }
+};
+
 using SGD = detail::OptimizerOf<Algorithm::sgd, SGDOptions>;
 using Adam = detail::OptimizerOf<Algorithm::adam, AdamOptions>;
 using AdamW = detail::OptimizerOf<Algorithm::adamw, AdamWOptions>;
 using RMSprop = detail::OptimizerOf<Algorithm::rmsprop, RMSpropOptions>;
+using Adagrad = detail::OptimizerOf<Algorithm::adagrad, AdagradOptions>;
+using SparseAdam = detail::OptimizerOf<Algorithm::sparse_adam, SparseAdamOptions>;
+
+namespace detail {
+
+inline std::vector<double> last_lr(const Optimizer& optimizer, size_t schedule) {
+  size_t count = optimizer.group_count();
+  std::vector<double> rates(count);
+  check(penlight_optimizer_get_last_lr(optimizer.c_optimizer(), schedule, rates.data(), &count));
+  rates.resize(count);
+  return rates;
+}
+
+}  // namespace detail
 
 /// Sets its optimiser's rates. As in PyTorch, each step goes on from the rates that it finds, so
 /// several schedules chain. Checkpoints save them with the optimiser.
@@ -279,14 +356,7 @@ class LRScheduler {
   }
 
   /// The rates that it last set, by group.
-  std::vector<double> get_last_lr() const {
-    size_t count = optimizer_.group_count();
-    std::vector<double> rates(count);
-    detail::check(
-        penlight_optimizer_get_last_lr(optimizer_.c_optimizer(), number_, rates.data(), &count));
-    rates.resize(count);
-    return rates;
-  }
+  std::vector<double> get_last_lr() const { return detail::last_lr(optimizer_, number_); }
 
  private:
   Optimizer optimizer_;
@@ -329,6 +399,39 @@ struct CosineAnnealingLR : LRScheduler {
   CosineAnnealingLR(const Optimizer& optimizer, const CosineAnnealingLROptions& options)
       : LRScheduler(optimizer, {sizeof(penlight_schedule), PENLIGHT_COSINE_LR, options.T_max,
                                 options.warmup_steps, 0, 0, 0, options.eta_min}) {}
+};
+
+/// penlight/training.h explains these.
+struct ReduceLROnPlateauOptions {
+  double factor = 0.1;
+  int64_t patience = 10;
+  double threshold = 1e-4;
+  int64_t cooldown = 0;
+  double min_lr = 0;
+  double eps = 1e-8;
+  bool maximize = false;
+  bool absolute_threshold = false;
+};
+
+/// Lowers its optimiser's rates when a metric stops improving. Checkpoints save it too.
+class ReduceLROnPlateau {
+ public:
+  explicit ReduceLROnPlateau(const Optimizer& optimizer, const ReduceLROnPlateauOptions& o = {})
+      : optimizer_(optimizer) {
+    const penlight_plateau plateau = {sizeof(plateau), o.factor,   o.patience,
+                                      o.threshold,     o.cooldown, o.min_lr,
+                                      o.eps,           o.maximize, o.absolute_threshold};
+    detail::check(penlight_optimizer_add_plateau(optimizer_.c_optimizer(), &plateau, &number_));
+  }
+
+  void step(double metric) {
+    detail::check(penlight_optimizer_report_metric(optimizer_.c_optimizer(), number_, metric));
+  }
+  std::vector<double> get_last_lr() const { return detail::last_lr(optimizer_, number_); }
+
+ private:
+  Optimizer optimizer_;
+  size_t number_ = 0;
 };
 
 }  // namespace penlight::inline v1

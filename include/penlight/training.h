@@ -43,6 +43,13 @@ typedef struct penlight_training_options {
   size_t train_count;
   const char* const* eval;
   size_t eval_count;
+  /* The loss's options, as in torch.nn.functional. A loss refuses those that it lacks. */
+  const float* weight; /* one for each class: cross_entropy, nll, bce_with_logits */
+  size_t weight_count;
+  const float* pos_weight; /* one, or one for each position of the last axis: bce_with_logits */
+  size_t pos_weight_count;
+  double label_smoothing;      /* cross_entropy */
+  const int64_t* ignore_index; /* cross_entropy, nll; NULL stands for -100 */
 } penlight_training_options;
 
 PENLIGHT_API penlight_status penlight_training_module_create(
@@ -85,6 +92,9 @@ enum {
   PENLIGHT_ADAM,    /* lr, beta1, beta2, eps, weight_decay, amsgrad, maximize */
   PENLIGHT_ADAMW,   /* as Adam */
   PENLIGHT_RMSPROP, /* lr, alpha, eps, weight_decay, momentum, centered, maximize */
+  PENLIGHT_ADAGRAD, /* lr, lr_decay, weight_decay, initial_accumulator_value, eps, maximize */
+  /* lr, beta1, beta2, eps, maximize; only for embeddings with sparse=True */
+  PENLIGHT_SPARSE_ADAM,
 };
 
 /* One setting of a parameter group, by one of the names above. A flag is 0 or 1. */
@@ -173,6 +183,29 @@ PENLIGHT_API penlight_status penlight_module_prepare_step(penlight_module* modul
                                                           const penlight_tensor* inputs,
                                                           size_t count, penlight_memory* memory);
 
+/* ---- Private steps (DP-SGD). docs/privacy.md says what they promise ---- */
+
+typedef struct penlight_privacy {
+  size_t size;
+  double noise_multiplier; /* the noise's deviation, in units of max_grad_norm */
+  double max_grad_norm;    /* of each example's gradient, over all the optimiser's parameters */
+  double expected_batch_size;
+  int64_t dataset_size;
+} penlight_privacy;
+
+/* Each later penlight_module_step clips each example's gradient, sums them, adds noise, and divides
+ * by the expected batch size. Its batch may be empty. A second call changes the settings, and keeps
+ * the count of what was spent. */
+PENLIGHT_API penlight_status penlight_optimizer_make_private(penlight_optimizer* optimizer,
+                                                             const penlight_privacy* privacy);
+/* A list of one int64 vector: the numbers of the examples for the next step. Each is in it with the
+ * chance expected_batch_size / dataset_size, as the promise requires. */
+PENLIGHT_API penlight_status penlight_optimizer_sample_batch(penlight_optimizer* optimizer,
+                                                             penlight_tensors** indices);
+/* What the private steps so far have spent. Checkpoints keep the count. */
+PENLIGHT_API penlight_status penlight_optimizer_epsilon(penlight_optimizer* optimizer, double delta,
+                                                        double* epsilon);
+
 /* ---- Schedules, after torch.optim.lr_scheduler ---- */
 
 /* The rate at position t, from a group's rate r, if nothing else changes it. As in PyTorch, each
@@ -216,6 +249,29 @@ PENLIGHT_API penlight_status penlight_optimizer_set_schedule(penlight_optimizer*
                                                              const penlight_schedule* schedule);
 /* Steps all its schedules, in the order in which they were added. */
 PENLIGHT_API penlight_status penlight_optimizer_advance_schedule(penlight_optimizer* optimizer);
+
+/* ReduceLROnPlateau. Zero means zero here: start from the macro. */
+typedef struct penlight_plateau {
+  size_t size;
+  double factor;    /* what the rates are multiplied by when they fall */
+  int64_t patience; /* the reports in a row that may bring no improvement before they do */
+  double threshold; /* the least improvement that counts, as a share of the best value */
+  int64_t cooldown; /* the reports after a fall that do not count */
+  double min_lr;
+  double eps;              /* a smaller fall is not made */
+  bool maximize;           /* whether a higher metric is better */
+  bool absolute_threshold; /* makes the threshold a difference */
+} penlight_plateau;
+
+#define PENLIGHT_PLATEAU_DEFAULTS {sizeof(penlight_plateau), 0.1, 10, 1e-4, 0, 0, 1e-8, 0, 0}
+
+/* As penlight_optimizer_add_schedule, for one that goes by the next function in place of steps. */
+PENLIGHT_API penlight_status penlight_optimizer_add_plateau(penlight_optimizer* optimizer,
+                                                            const penlight_plateau* plateau,
+                                                            size_t* number);
+/* PyTorch's scheduler.step(metric). */
+PENLIGHT_API penlight_status penlight_optimizer_report_metric(penlight_optimizer* optimizer,
+                                                              size_t number, double metric);
 
 /* ---- Checkpoints ---- */
 

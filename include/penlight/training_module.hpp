@@ -56,6 +56,17 @@ class Patterns {
   bool given_ = false;
 };
 
+/// As in torch.nn.functional. A loss refuses those that it lacks.
+struct LossOptions {
+  /// One for each class.
+  std::vector<float> weight = {};
+  /// One, or one for each position of the last axis.
+  std::vector<float> pos_weight = {};
+  double label_smoothing = 0;
+  /// By default, -100.
+  std::optional<int64_t> ignore_index = {};
+};
+
 struct TrainingOptions {
   /// Files that supply or replace weights, such as a .ptd; only `load` reads them.
   std::vector<Source> data_path = {};
@@ -78,6 +89,7 @@ struct TrainingOptions {
   Patterns eval = {};
   /// By default, float32; after `load_checkpoint`, the precision that was saved.
   std::optional<Precision> precision = {};
+  LossOptions loss_options = {};
 };
 
 /// What you keep in a checkpoint, such as the position in the data.
@@ -167,6 +179,7 @@ class TrainingModule : public Module {
     const std::vector<const char*> train = options.train.c_strings();
     const std::vector<const char*> eval = options.eval.c_strings();
     const penlight_module_options module_options = detail::module_options(options);
+    const auto& [weight, pos_weight, label_smoothing, ignore_index] = options.loss_options;
     const penlight_training_options training = {sizeof(training),
                                                 static_cast<penlight_loss>(options.loss),
                                                 trainable.empty() ? nullptr : trainable.data(),
@@ -179,7 +192,13 @@ class TrainingModule : public Module {
                                                 train.data(),
                                                 options.train.patterns_.size(),
                                                 eval.data(),
-                                                options.eval.patterns_.size()};
+                                                options.eval.patterns_.size(),
+                                                weight.data(),
+                                                weight.size(),
+                                                pos_weight.data(),
+                                                pos_weight.size(),
+                                                label_smoothing,
+                                                ignore_index ? &*ignore_index : nullptr};
     detail::ModuleHandle module;
     detail::check(
         penlight_training_module_create(model.c_model(), &module_options, &training, module.out()));

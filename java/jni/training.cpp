@@ -9,11 +9,20 @@ penlight_optimizer* optimizer_of(Call& call, jobject handle) {
   return static_cast<penlight_optimizer*>(call.pointer(handle));
 }
 
+std::span<const float> floats_of(Call& call, jfloatArray array) {
+  const jsize count = call.env()->GetArrayLength(array);
+  auto* floats = call.allocate<float>(static_cast<size_t>(count));
+  call.env()->GetFloatArrayRegion(array, 0, count, floats);
+  return {floats, static_cast<size_t>(count)};
+}
+
 jlong create_training_module(Call& call, jobject model, jbyteArray method, jint threads,
                              jlong budget, jlong seed, jint precision, jint loss,
                              jobjectArray trainable_patterns, jobjectArray input_patterns,
                              jboolean allow_non_finite, jobjectArray train_patterns,
-                             jobjectArray eval_patterns) {
+                             jobjectArray eval_patterns, jfloatArray weights,
+                             jfloatArray positive_weights, jdouble label_smoothing,
+                             jboolean has_ignore_index, jlong ignore_index) {
   const penlight_module_options options = {sizeof(options),
                                            call.text(method),
                                            threads,
@@ -24,17 +33,27 @@ jlong create_training_module(Call& call, jobject model, jbyteArray method, jint 
   const TextList inputs = call.texts(input_patterns);
   const TextList train = call.texts(train_patterns);
   const TextList eval = call.texts(eval_patterns);
-  const penlight_training_options training = {.size = sizeof(training),
-                                              .loss = loss,
-                                              .trainable = trainable.items,
-                                              .trainable_count = trainable.count,
-                                              .input_gradients = inputs.items,
-                                              .input_gradient_count = inputs.count,
-                                              .allow_non_finite = allow_non_finite != 0,
-                                              .train = train.items,
-                                              .train_count = train.count,
-                                              .eval = eval.items,
-                                              .eval_count = eval.count};
+  const std::span<const float> weight = floats_of(call, weights);
+  const std::span<const float> pos_weight = floats_of(call, positive_weights);
+  const int64_t ignored = ignore_index;
+  const penlight_training_options training = {
+      .size = sizeof(training),
+      .loss = loss,
+      .trainable = trainable.items,
+      .trainable_count = trainable.count,
+      .input_gradients = inputs.items,
+      .input_gradient_count = inputs.count,
+      .allow_non_finite = allow_non_finite != 0,
+      .train = train.items,
+      .train_count = train.count,
+      .eval = eval.items,
+      .eval_count = eval.count,
+      .weight = weight.data(),
+      .weight_count = weight.size(),
+      .pos_weight = pos_weight.data(),
+      .pos_weight_count = pos_weight.size(),
+      .label_smoothing = label_smoothing,
+      .ignore_index = has_ignore_index != 0 ? &ignored : nullptr};
   penlight_module* module = nullptr;
   call.check(penlight_training_module_create(call.model(model), &options, &training, &module));
   return address_of(module);
@@ -153,6 +172,40 @@ void optimizer_step(Call& call, jobject optimizer, jobjectArray list) {
       penlight_optimizer_step(optimizer_of(call, optimizer), gradients.items, gradients.count));
 }
 
+void make_private(Call& call, jobject optimizer, jdouble noise_multiplier, jdouble max_grad_norm,
+                  jdouble expected_batch_size, jlong dataset_size) {
+  const penlight_privacy privacy = {sizeof(privacy), noise_multiplier, max_grad_norm,
+                                    expected_batch_size, dataset_size};
+  call.check(penlight_optimizer_make_private(optimizer_of(call, optimizer), &privacy));
+}
+
+jobjectArray sample_batch(Call& call, jobject optimizer) {
+  call.check(penlight_optimizer_sample_batch(optimizer_of(call, optimizer), call.result()));
+  return call.java_result();
+}
+
+jdouble epsilon(Call& call, jobject optimizer, jdouble delta) {
+  double spent = 0;
+  call.check(penlight_optimizer_epsilon(optimizer_of(call, optimizer), delta, &spent));
+  return spent;
+}
+
+jlong add_plateau(Call& call, jobject optimizer, jdouble factor, jlong patience, jdouble threshold,
+                  jlong cooldown, jdouble min_lr, jdouble eps, jboolean maximize,
+                  jboolean absolute_threshold) {
+  const penlight_plateau plateau = {
+      sizeof(plateau),        factor, patience, threshold, cooldown, min_lr, eps, maximize != 0,
+      absolute_threshold != 0};
+  size_t number = 0;
+  call.check(penlight_optimizer_add_plateau(optimizer_of(call, optimizer), &plateau, &number));
+  return static_cast<jlong>(number);
+}
+
+void report_metric(Call& call, jobject optimizer, jlong number, jdouble metric) {
+  call.check(penlight_optimizer_report_metric(optimizer_of(call, optimizer),
+                                              static_cast<size_t>(number), metric));
+}
+
 jlong add_schedule(Call& call, jobject optimizer, jint curve, jlong period, jlong warmup_steps,
                    jdouble gamma, jdouble start_factor, jdouble end_factor, jdouble eta_min) {
   const penlight_schedule schedule = {sizeof(schedule), curve,      period, warmup_steps, gamma,
@@ -183,7 +236,7 @@ bool register_training(JNIEnv* env) {
   const JNINativeMethod methods[] = {
       native<create_training_module>("createModule",
                                      "(" JAVA_HANDLE JAVA_TEXT "IJJII[" JAVA_TEXT "[" JAVA_TEXT
-                                     "Z[" JAVA_TEXT "[" JAVA_TEXT ")J"),
+                                     "Z[" JAVA_TEXT "[" JAVA_TEXT "[F[FDZJ)J"),
       native<forward_backward>("forwardBackward", "(" JAVA_HANDLE JAVA_TENSORS "Z)" JAVA_TENSORS),
       native<step>("step", "(" JAVA_HANDLE JAVA_HANDLE JAVA_TENSORS ")" JAVA_TENSORS),
       native<prepare_step>("prepareStep", "(" JAVA_HANDLE JAVA_HANDLE JAVA_TENSORS ")[J"),
@@ -204,6 +257,11 @@ bool register_training(JNIEnv* env) {
       native<set_learning_rate>("setLearningRate", "(" JAVA_HANDLE "ID)V"),
       native<set_max_grad_norm>("setMaxGradNorm", "(" JAVA_HANDLE "D)V"),
       native<optimizer_step>("optimizerStep", "(" JAVA_HANDLE JAVA_TENSORS ")V"),
+      native<make_private>("makePrivate", "(" JAVA_HANDLE "DDDJ)V"),
+      native<sample_batch>("sampleBatch", "(" JAVA_HANDLE ")" JAVA_TENSORS),
+      native<epsilon>("epsilon", "(" JAVA_HANDLE "D)D"),
+      native<add_plateau>("addPlateau", "(" JAVA_HANDLE "DJDJDDZZ)J"),
+      native<report_metric>("reportMetric", "(" JAVA_HANDLE "JD)V"),
       native<add_schedule>("addSchedule", "(" JAVA_HANDLE "IJJDDDD)J"),
       native<step_schedule>("stepSchedule", "(" JAVA_HANDLE "J)V"),
       native<last_rates>("lastRates", "(" JAVA_HANDLE "J[D)I"),

@@ -145,24 +145,26 @@ void bind_module(nb::module_& scope) {
       .def("close", &Module::close, Unlocked());
 }
 
-TrainingModule create_training(const Model& model, const std::string& method, int threads,
-                               uint64_t budget, uint64_t seed,
-                               const std::optional<std::string>& precision,
-                               const std::optional<std::string>& loss,
-                               const std::optional<Strings>& trainable,
-                               const Strings& input_gradients, bool allow_non_finite,
-                               const Strings& train, const Strings& eval) {
-  return TrainingModule(model, {.method = method,
-                                .loss = loss ? loss_named(*loss) : Loss::none,
-                                .trainable = trainable ? Patterns(*trainable) : Patterns(),
-                                .threads = threads,
-                                .memory_budget = budget,
-                                .seed = seed,
-                                .input_gradients = input_gradients,
-                                .allow_non_finite = allow_non_finite,
-                                .train = train,
-                                .eval = eval,
-                                .precision = to_precision(precision)});
+TrainingModule create_training(
+    const Model& model, const std::string& method, int threads, uint64_t budget, uint64_t seed,
+    const std::optional<std::string>& precision, const std::optional<std::string>& loss,
+    const std::optional<Strings>& trainable, const Strings& input_gradients, bool allow_non_finite,
+    const Strings& train, const Strings& eval, const std::vector<float>& weight,
+    const std::vector<float>& pos_weight, double label_smoothing,
+    std::optional<int64_t> ignore_index) {
+  return TrainingModule(model,
+                        {.method = method,
+                         .loss = loss ? loss_named(*loss) : Loss::none,
+                         .trainable = trainable ? Patterns(*trainable) : Patterns(),
+                         .threads = threads,
+                         .memory_budget = budget,
+                         .seed = seed,
+                         .input_gradients = input_gradients,
+                         .allow_non_finite = allow_non_finite,
+                         .train = train,
+                         .eval = eval,
+                         .precision = to_precision(precision),
+                         .loss_options = {weight, pos_weight, label_smoothing, ignore_index}});
 }
 
 void save_checkpoint(const TrainingModule& self, const nb::bytes& path,
@@ -253,6 +255,13 @@ LRScheduler create_scheduler(const Optimizer& optimizer, penlight_curve curve, i
            eta_min}};
 }
 
+ReduceLROnPlateau create_plateau(const Optimizer& optimizer, double factor, int64_t patience,
+                                 double threshold, int64_t cooldown, double min_lr, double eps,
+                                 bool maximize, bool absolute_threshold) {
+  return ReduceLROnPlateau(optimizer, {factor, patience, threshold, cooldown, min_lr, eps, maximize,
+                                       absolute_threshold});
+}
+
 void bind_optimizer(nb::module_& scope) {
   nb::class_<LiveTensor>(scope, "LiveTensor")
       .def("name", [](const LiveTensor& self) { return to_str(self.name()); })
@@ -286,11 +295,24 @@ void bind_optimizer(nb::module_& scope) {
             self.change_settings(group, borrow(settings));
           },
           Unlocked())
+      .def(
+          "make_private",
+          [](Optimizer& self, double noise_multiplier, double max_grad_norm,
+             double expected_batch_size, int64_t dataset_size) {
+            self.make_private({noise_multiplier, max_grad_norm, expected_batch_size, dataset_size});
+          },
+          Unlocked())
+      .def("sample_batch", &Optimizer::sample_batch, Unlocked())
+      .def("epsilon", &Optimizer::epsilon, Unlocked())
       .def("set_max_grad_norm", &Optimizer::set_max_grad_norm, Unlocked());
   nb::class_<LRScheduler>(scope, "LRScheduler")
       .def_static("create", create_scheduler, Unlocked())
       .def("step", &LRScheduler::step, Unlocked())
       .def("get_last_lr", &LRScheduler::get_last_lr, Unlocked());
+  nb::class_<ReduceLROnPlateau>(scope, "ReduceLROnPlateau")
+      .def_static("create", create_plateau, Unlocked())
+      .def("step", &ReduceLROnPlateau::step, Unlocked())
+      .def("get_last_lr", &ReduceLROnPlateau::get_last_lr, Unlocked());
 }
 
 }  // namespace

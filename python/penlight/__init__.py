@@ -18,7 +18,7 @@ from penlight._errors import (
 from penlight._language import LanguageModel, TextStream
 from penlight._module import Memory, Module, TensorInfo
 from penlight._optimizers import *  # noqa: F403
-from penlight._schedules import CosineAnnealingLR, LinearLR, LRScheduler, StepLR
+from penlight._schedules import CosineAnnealingLR, LinearLR, LRScheduler, ReduceLROnPlateau, StepLR
 from penlight._tokenizer import Tokenizer
 from penlight._training import TrainingModule
 
@@ -39,6 +39,7 @@ __all__ = [
     "Module",
     "NotFiniteError",
     "OutOfMemoryError",
+    "ReduceLROnPlateau",
     "StateError",
     "StepLR",
     "TensorInfo",

@@ -138,7 +138,9 @@ class LanguageModel:
         tokens = 0 if context is None else as_integer("context", context, least=1)
         arguments = module_arguments(path, None, "forward", threads, memory_budget, seed, precision)
         _native.LanguageModel.check(arguments[0])
-        handle = _native.TrainingModule.create_training(*arguments, None, None, [], False, [], [])
+        handle = _native.TrainingModule.create_training(
+            *arguments, None, None, [], False, [], [], [], [], 0, None
+        )
         module = TrainingModule(handle, arguments[0].methods())
         return LanguageModel(module, _native.LanguageModel.create(handle, tokens))
 

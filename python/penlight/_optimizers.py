@@ -7,9 +7,9 @@ from typing import Any
 
 from penlight import _native
 from penlight._arrays import LiveTensor
-from penlight._errors import ArgumentError, as_list, as_named, as_real, wrong
+from penlight._errors import ArgumentError, as_integer, as_list, as_named, as_real, wrong
 
-__all__ = ["SGD", "Adam", "AdamW", "Optimizer", "RMSprop"]
+__all__ = ["SGD", "Adagrad", "Adam", "AdamW", "Optimizer", "RMSprop", "SparseAdam"]
 
 Parameters = Mapping[str, LiveTensor] | Iterable[LiveTensor | tuple[str, LiveTensor]]
 Groups = Parameters | Iterable[Mapping[str, Any]]
@@ -134,6 +134,33 @@ class Optimizer:
     def set_max_grad_norm(self, max_norm: float) -> None:
         """Each later update first scales its gradients down to this joint L2 norm; 0 ends that."""
         self._handle.set_max_grad_norm(as_real("max_norm", max_norm))
+
+    def make_private(
+        self,
+        noise_multiplier: float,
+        max_grad_norm: float,
+        expected_batch_size: float,
+        dataset_size: int,
+    ) -> None:
+        """Makes each later `module.step` one of DP-SGD; docs/privacy.md says what that promises.
+
+        A step clips each example's gradient to `max_grad_norm`, sums them, adds noise with the
+        deviation `noise_multiplier * max_grad_norm`, and divides by `expected_batch_size`.
+        """
+        self._handle.make_private(
+            as_real("noise_multiplier", noise_multiplier),
+            as_real("max_grad_norm", max_grad_norm),
+            as_real("expected_batch_size", expected_batch_size),
+            as_integer("dataset_size", dataset_size),
+        )
+
+    def sample_batch(self) -> list[int]:
+        """The numbers of the examples for the next private step: a Poisson sample, maybe empty."""
+        return self._handle.sample_batch()
+
+    def epsilon(self, delta: float) -> float:
+        """What the private steps so far have spent. Checkpoints keep the count."""
+        return self._handle.epsilon(as_real("delta", delta))
 
     def step(self, gradients: Mapping[str, object] | None = None) -> None:
         """Updates with `named_gradients()` or arrays by name; by default, all that are kept."""
@@ -264,3 +291,47 @@ class RMSprop(Optimizer):
             centered=centered,
             maximize=maximize,
         )
+
+
+class Adagrad(Optimizer):
+    """torch.optim.Adagrad."""
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        params: Groups,
+        lr: float = 1e-2,
+        lr_decay: float = 0,
+        weight_decay: float = 0,
+        initial_accumulator_value: float = 0,
+        eps: float = 1e-10,
+        *,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__(
+            "Adagrad",
+            params,
+            lr=lr,
+            lr_decay=lr_decay,
+            weight_decay=weight_decay,
+            initial_accumulator_value=initial_accumulator_value,
+            eps=eps,
+            maximize=maximize,
+        )
+
+
+class SparseAdam(Optimizer):
+    """torch.optim.SparseAdam, for the weights of embeddings with `sparse=True`."""
+
+    __slots__ = ()
+
+    def __init__(
+        self,
+        params: Groups,
+        lr: float = 1e-3,
+        betas: tuple[float, float] = (0.9, 0.999),
+        eps: float = 1e-8,
+        maximize: bool = False,
+    ) -> None:
+        super().__init__("SparseAdam", params, lr=lr, betas=betas, eps=eps, maximize=maximize)

@@ -1,7 +1,7 @@
 """Learning-rate schedules, after torch.optim.lr_scheduler."""
 
 from penlight import _native
-from penlight._errors import as_integer, as_real
+from penlight._errors import as_integer, as_real, wrong
 from penlight._optimizers import Optimizer, optimizer_handle
 
 # By penlight_curve.
@@ -96,3 +96,46 @@ class CosineAnnealingLR(LRScheduler):
     ) -> None:
         period = as_integer("T_max", T_max, least=1)
         super().__init__(optimizer, _COSINE, period, warmup_steps, eta_min=eta_min)
+
+
+class ReduceLROnPlateau:
+    """Multiplies the rates by `factor` when a metric has not improved for `patience` + 1 steps.
+
+    The arguments are PyTorch's. Checkpoints save it with the optimiser.
+    """
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        mode: str = "min",
+        factor: float = 0.1,
+        patience: int = 10,
+        threshold: float = 1e-4,
+        threshold_mode: str = "rel",
+        cooldown: int = 0,
+        min_lr: float = 0,
+        eps: float = 1e-8,
+    ) -> None:
+        if mode not in ("min", "max"):
+            raise wrong("mode", "'min' or 'max'", mode)
+        if threshold_mode not in ("rel", "abs"):
+            raise wrong("threshold_mode", "'rel' or 'abs'", threshold_mode)
+        self._handle = _native.ReduceLROnPlateau.create(
+            optimizer_handle(optimizer),
+            as_real("factor", factor),
+            as_integer("patience", patience),
+            as_real("threshold", threshold),
+            as_integer("cooldown", cooldown),
+            as_real("min_lr", min_lr),
+            as_real("eps", eps),
+            mode == "max",
+            threshold_mode == "abs",
+        )
+
+    def step(self, metrics: float) -> None:
+        """Takes the latest value of the metric, such as an epoch's loss on held-out data."""
+        self._handle.step(as_real("metrics", metrics))
+
+    def get_last_lr(self) -> list[float]:
+        """The rates after this schedule's last step, by group."""
+        return self._handle.get_last_lr()

@@ -8,13 +8,23 @@ from typing import Any
 
 from penlight import _native
 from penlight._arrays import Array, LiveTensor
-from penlight._errors import Path, as_list, as_named, as_path, as_real, as_text, wrong
+from penlight._errors import Path, as_integer, as_list, as_named, as_path, as_real, as_text, wrong
 from penlight._module import Memory, Module, module_arguments
 from penlight._optimizers import Optimizer, optimizer_handle
 
 
 def _patterns(name: str, patterns: str | Iterable[str]) -> list[str]:
     return [as_text(f"a pattern in {name}", pattern) for pattern in as_list(patterns)]
+
+
+def _loss_weights(name: str, weights: object) -> list[float]:
+    if weights is None:
+        return []
+    plain = weights.tolist() if hasattr(weights, "tolist") else weights
+    numbers = [as_real(f"each of {name}", number) for number in as_list(plain)]
+    if not numbers:
+        raise wrong(name, "at least one number", weights)
+    return numbers
 
 
 def _decode(stored: str) -> Any:
@@ -59,6 +69,10 @@ class TrainingModule(Module):
         train: str | Iterable[str] | None = None,
         eval: str | Iterable[str] | None = None,
         precision: str | None = None,
+        weight: Iterable[float] | None = None,
+        pos_weight: float | Iterable[float] | None = None,
+        label_smoothing: float = 0.0,
+        ignore_index: int | None = None,
     ) -> TrainingModule:
         """Loads a .pt2 or .pte, with the options of `Module.load` and these.
 
@@ -72,6 +86,11 @@ class TrainingModule(Module):
                 `train()`. Each takes in all that lies within a module that it matches.
             eval: the same for `eval()`: dropouts are off, and running statistics stand still.
                 Where the two meet, the pattern that lies within the other wins.
+            weight: one for each class. This and the next three are the loss's options, as in
+                torch.nn.functional.
+            pos_weight: one, or one for each position of the last axis, for "bce_with_logits".
+            label_smoothing: for "cross_entropy".
+            ignore_index: the label that does not count; by default, -100.
         """
         arguments = module_arguments(
             path, data_path, method, threads, memory_budget, seed, precision
@@ -84,6 +103,10 @@ class TrainingModule(Module):
             bool(allow_non_finite),
             [] if train is None else _patterns("train", train),
             [] if eval is None else _patterns("eval", eval),
+            _loss_weights("weight", weight),
+            _loss_weights("pos_weight", pos_weight),
+            as_real("label_smoothing", label_smoothing),
+            None if ignore_index is None else as_integer("ignore_index", ignore_index, -(2**63)),
         )
         return TrainingModule(handle, arguments[0].methods())
 

@@ -9,6 +9,9 @@ namespace penlight::aten {
 
 inline constexpr bool kHasComplex = is_selected("kernel.complex");
 
+inline constexpr bool kHasTables =
+    is_selected("embedding") || is_selected("embedding_bag") || is_selected("_embedding_bag");
+
 /// Whether any operator may give a shape that depends on data.
 inline constexpr bool kHasBounds = std::ranges::any_of(
     std::initializer_list<const char*>{"index", "nonzero", "nonzero_numpy", "argwhere", "where",

@@ -62,6 +62,20 @@ void find_lacks(const Body& body, std::map<std::string, Lack>& lacks) {
   }
 }
 
+struct Reads {
+  int64_t all = 0;
+  int64_t lookups = 0;
+  int64_t sparse_lookups = 0;
+};
+
+void count_reads(const Argument& argument, std::vector<Reads>& reads) {
+  if (const auto* variable = std::get_if<formats::Variable>(&argument.value)) {
+    ++reads[variable->index].all;
+  } else if (const auto* list = std::get_if<Argument::List>(&argument.value)) {
+    for (const Argument& item : *list) count_reads(item, reads);
+  }
+}
+
 /// The weight whose elements a variable may share.
 using Owner = std::optional<size_t>;
 using Owners = std::vector<Owner>;
@@ -182,6 +196,37 @@ std::vector<bool> convolution_filters(const Body& body) {
       filters[filter->index] = true;
   }
   return filters;
+}
+
+std::vector<TableKind> table_kinds(const formats::Method& method) {
+  std::vector<Reads> reads(method.body.variable_count);
+  for (const Argument& output : method.body.outputs) count_reads(output, reads);
+  for (const Call& call : method.body.calls) {
+    for (const auto& [name, argument] : call.arguments) count_reads(argument, reads);
+    if (call.target.find("embedding") == std::string::npos) continue;
+    const std::optional<Definition> definition = find_definition(call.target, call.overload);
+    if (!definition) continue;
+    const std::vector<Parameter> parameters = bind(definition->schema, call);
+    const auto* table = find_literal<formats::Variable>(parameters, "weight");
+    const bool* is_sparse = find_literal<bool>(parameters, "sparse");
+    if (table == nullptr || is_sparse == nullptr) continue;
+    ++reads[table->index].lookups;
+    reads[table->index].sparse_lookups += *is_sparse ? 1 : 0;
+  }
+  std::vector<TableKind> kinds;
+  for (const formats::Weight& weight : method.weights) {
+    Reads sum;
+    for (const formats::Variable variable : weight.variables) {
+      sum.all += reads[variable.index].all;
+      sum.lookups += reads[variable.index].lookups;
+      sum.sparse_lookups += reads[variable.index].sparse_lookups;
+    }
+    const bool is_table = sum.all > 0 && sum.lookups == sum.all && !method.joint;
+    kinds.push_back(!is_table                       ? TableKind::none
+                    : sum.sparse_lookups == sum.all ? TableKind::sparse
+                                                    : TableKind::dense);
+  }
+  return kinds;
 }
 
 }  // namespace penlight::aten

@@ -20,4 +20,10 @@ std::vector<bool> written_weights(const formats::Method& method);
 /// For each variable of the body, whether a convolution takes it as its filter.
 std::vector<bool> convolution_filters(const formats::Body& body);
 
+/// A *table* is a weight that only embeddings read. It is sparse if all have `sparse=True`.
+enum class TableKind : uint8_t { none, dense, sparse };
+
+/// For each weight.
+std::vector<TableKind> table_kinds(const formats::Method& method);
+
 }  // namespace penlight::aten

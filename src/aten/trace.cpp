@@ -89,6 +89,7 @@ Trace Tracer::run() {
                                   : cast(reshape(last, original.shape()), original.dtype()));
     trace_.gradients.push_back(weight.gradient ? scope.value({*weight.gradient}) : Value());
   }
+  trace_.first_outputs = trace_.outputs;
   return std::move(trace_);
 }
 
@@ -139,6 +140,7 @@ void Tracer::run_calls(const formats::Body& body, Scope& scope) {
       throw failure.within(describe(call));
     }
     if (is_region(call.target)) results = run_region(call, scope);
+    trace_.calls.push_back({&call, graph_.value_count()});
     for (size_t i = 0; i < std::min(results.size(), call.results.size()); ++i) {
       if (const auto& variable = call.results[i])
         scope.define(*variable, kHasBounds ? memory_.with_fixed_lengths(results[i]) : results[i]);

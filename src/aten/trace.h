@@ -34,6 +34,12 @@ struct BoundedAxis {
   int64_t axis = 0;
 };
 
+struct TracedCall {
+  const formats::Call* call = nullptr;
+  /// The count of the graph's values when it was done.
+  size_t end = 0;
+};
+
 struct Trace {
   /// The user's outputs; a number becomes a value with no axes, and every float is float32. A
   /// complex one has a last axis for its two parts.
@@ -50,6 +56,9 @@ struct Trace {
   /// The first call that is random or depends on the rest of the batch; empty if there is none.
   std::string training_work;
   bool is_random = false;
+  /// To find the call that made a node. A rewrite makes others, so these outputs are left alone.
+  std::vector<TracedCall> calls;
+  graph::Values first_outputs;
 };
 
 /// A failure names the operator and its place in the model.

@@ -27,6 +27,8 @@ void Buffer::release_pages() const noexcept {
   if (is_mapped_ && size_ > 0) platform::release_pages(data_, size_);
 }
 
+Buffer Buffer::lazy_copy() const { return platform::map_to_write(owner_.get(), bytes()); }
+
 Buffer Buffer::slice(uint64_t offset, uint64_t size) const {
   require(offset <= size_ && size <= size_ - offset, ErrorCode::invalid_file, "expected ", size,
           " bytes at offset ", offset, ", but the data ends at ", size_,

@@ -12,7 +12,7 @@ namespace penlight {
 inline constexpr size_t kAlignment = 64;
 
 /// A range of bytes and a share in whatever keeps them alive. Copies share the bytes.
-/// Only allocated buffers may be written to.
+/// Only allocated buffers and lazy copies may be written to.
 class Buffer {
  public:
   Buffer() = default;
@@ -31,6 +31,10 @@ class Buffer {
   /// For bytes that will not be read again soon. If they are a file's, they stop counting as this
   /// process's memory until they are.
   void release_pages() const noexcept;
+
+  bool is_mapped() const { return is_mapped_; }
+  /// Of a mapped buffer that is not empty. Its pages stay the file's until they are written to.
+  Buffer lazy_copy() const;
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }

@@ -36,6 +36,9 @@ void close_file(int descriptor) noexcept;
 std::optional<uint64_t> file_size(int descriptor);
 /// Read-only, from any offset. The range lies within the file, and is not empty.
 Buffer map_range(int descriptor, uint64_t offset, size_t size);
+/// Maps a part of what `map_range` gave once more, to be written to: a page is copied when it first
+/// is, and the file never changes. `mapping` is the owner that `map_range` gave its buffer.
+Buffer map_to_write(const void* mapping, std::span<const std::byte> part);
 /// False for a read-only file on Windows, which guards its name as well as its contents.
 bool can_replace(const std::string& path);
 /// Writes `path`.partial and renames it. A device is written in place.
@@ -72,6 +75,8 @@ bool allow_tile_registers();
 /// A terminal then shows UTF-8 and obeys escape sequences, and a file that outgrows the user's
 /// limit is an error, as on a full disk.
 void prepare_process();
+/// From the system's cryptographic generator.
+void fill_randomly(std::span<uint32_t> words);
 /// From now on a request to stop calls `handler` with SIGINT or SIGTERM, on any thread, and a
 /// reader that has gone is only a failed write.
 void handle_interrupts(void (*handler)(int signal));

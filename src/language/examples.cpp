@@ -69,18 +69,35 @@ Example make_example(const LanguageModel& model, const Conversation& conversatio
   return example;
 }
 
+namespace {
+
+Example numbered_example(const LanguageModel& model, std::span<const Conversation> batch,
+                         size_t i) try {
+  return make_example(model, batch[i]);
+} catch (const Failure& failure) {
+  throw failure.within(text("example ", i));
+}
+
+}  // namespace
+
+std::vector<Part> make_lone_parts(const LanguageModel& model, std::span<const Conversation> batch) {
+  std::vector<Part> parts;
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const Example example = numbered_example(model, batch, i);
+    parts.push_back(make_part({&example, 1}, padded_length(example.ids.size(), model.context()),
+                              example.counted));
+  }
+  return parts;
+}
+
 std::vector<Part> make_parts(const LanguageModel& model, std::span<const Conversation> batch) {
   require(!batch.empty(), kInvalid, "there are no examples");
   std::map<int64_t, std::vector<Example>> by_length;
   int64_t counted = 0;
   for (size_t i = 0; i < batch.size(); ++i) {
-    try {
-      Example example = make_example(model, batch[i]);
-      counted += example.counted;
-      by_length[padded_length(example.ids.size(), model.context())].push_back(std::move(example));
-    } catch (const Failure& failure) {
-      throw failure.within(text("example ", i));
-    }
+    Example example = numbered_example(model, batch, i);
+    counted += example.counted;
+    by_length[padded_length(example.ids.size(), model.context())].push_back(std::move(example));
   }
   std::vector<Part> parts;
   for (const auto& [length, examples] : by_length) {

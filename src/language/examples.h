@@ -43,6 +43,9 @@ struct Part {
 
 std::vector<Part> make_parts(const LanguageModel& model, std::span<const Conversation> batch);
 
+/// A part for each example, whose loss is the mean over its own tokens.
+std::vector<Part> make_lone_parts(const LanguageModel& model, std::span<const Conversation> batch);
+
 /// Where a run of a part puts its loss.
 class PartLoss {
  public:

@@ -17,7 +17,8 @@ struct Executable {
   std::vector<void*> slots;
   /// Keeps the other slots' memory alive.
   std::vector<core::Tensor> bound;
-  /// Those of them that belong to this computation alone: the gradients of its inputs.
+  /// Those of them that belong to this computation alone: the gradients of its inputs, and then
+  /// the rows and the values of each sparse table's.
   std::vector<core::Tensor> results;
   std::vector<std::string> output_names;
   /// The axes of outputs whose sizes depend on data, and those sizes after a run, as int64.

@@ -14,6 +14,8 @@ namespace {
 /// Compiling a plan of fewer steps leaves less than a few megabytes free in the heap.
 constexpr size_t kStepsWorthReleasing = 256;
 
+constexpr bool kHasPadding = aten::kHasBounds || is_selected("kernel.privacy");
+
 bool debugging(const char* word) {
   const char* words = std::getenv("PENLIGHT_DEBUG");
   return words != nullptr && std::strstr(words, word) != nullptr;
@@ -106,7 +108,7 @@ void Executor::run(Executable& executable, Inputs inputs, Outputs outputs) {
     if (target.byte_size() == 0) continue;
     std::memcpy(target.data(), plan.outputs[i].address.in(memory), target.byte_size());
   }
-  if (aten::kHasBounds && !outputs.empty()) drop_padding(executable, outputs);
+  if (kHasPadding && !outputs.empty()) drop_padding(executable, outputs);
 }
 
 void Executor::run_steps(const plan::Plan& plan, const plan::Memory& memory) {

@@ -25,6 +25,7 @@ class Executor {
   Executor(int threads, Precision precision);
 
   bool optimizes() const { return optimize_; }
+  ThreadPool& pool() { return *pool_; }
   int threads() const { return pool_->size(); }
   /// Plans compiled before must not run again.
   void replace_pool(std::unique_ptr<ThreadPool> pool) noexcept { pool_ = std::move(pool); }

@@ -168,8 +168,9 @@ aten::Trace Module::trace(Recording& recording, const Method& source, aten::Mode
 
 Executable& Module::compile(const Purpose& purpose, Inputs inputs, Recording& recording) {
   // A loss must be the same with and without its gradients. A token that is generated must not
-  // depend on those that were read with it.
-  const bool keeps_outliers = purpose.kind != Purpose::Kind::other_method;
+  // depend on those that were read with it, nor a private example on the others.
+  const bool keeps_outliers =
+      purpose.kind != Purpose::Kind::other_method && purpose.kind != Purpose::Kind::private_step;
   const bool is_lean = has_lean_steps && purpose.takes_gradients();
   // Compiling takes memory too, so where that is short it gets the arena's.
   if (memory_budget_ != 0 || has_lean_steps) executor_.release_arena();

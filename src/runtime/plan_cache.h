@@ -20,6 +20,7 @@ struct Purpose {
     gradients,
     accumulation,
     step,
+    private_step,
     update,
     clipping
   };
@@ -31,7 +32,8 @@ struct Purpose {
   std::span<const int64_t> detail;
 
   bool takes_gradients() const {
-    return kind == Kind::gradients || kind == Kind::accumulation || kind == Kind::step;
+    return kind == Kind::gradients || kind == Kind::accumulation || kind == Kind::step ||
+           kind == Kind::private_step;
   }
 };
 

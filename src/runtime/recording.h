@@ -36,7 +36,8 @@ class Recording {
   core::Tensor lengths;
   /// One for each slot after the inputs.
   std::vector<core::Tensor> bound;
-  /// Those of them that belong to this computation alone: the gradients of its inputs.
+  /// Those of them that belong to this computation alone: the gradients of its inputs, and then
+  /// the rows and the values of each sparse table's.
   std::vector<core::Tensor> results;
   bool is_random = false;
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "aten/survey.h"
+#include "aten/selection.h"
 #include "core/error.h"
 #include "formats/sharing.h"
 #include "kernels/elementwise/elementwise.h"
@@ -42,6 +42,14 @@ void copy_permuted(const Tensor& source, const Axes& order, const Tensor& target
   copy->run({operands, scratch.data(), pool});
 }
 
+/// A smaller table is better off among the other weights, in huge pages.
+bool is_copied_lazily(const Weight& weight) {
+  constexpr size_t kLeastBytes = size_t{8} << 20;
+  const Tensor& value = weight.definition->value;
+  return aten::kHasTables && weight.table != aten::TableKind::none && value.buffer().is_mapped() &&
+         value.dtype() == DType::float32 && value.byte_size() >= kLeastBytes;
+}
+
 Tensor cloned_if_shared(const Tensor& tensor, const Tensor& source) {
   return tensor.data() == source.data() ? tensor.clone() : tensor;
 }
@@ -75,6 +83,8 @@ Tensor Weight::imported(const NamedTensor& source) const {
 Weights::Weights(const formats::Method& method, const std::vector<bool>& trainable,
                  const std::vector<bool>& written) {
   const std::vector<bool> filters = aten::convolution_filters(method.body);
+  std::vector<aten::TableKind> tables(method.weights.size());
+  if constexpr (aten::kHasTables) tables = aten::table_kinds(method);
   std::vector<bool> changes = written;
   for (size_t i = 0; i < changes.size(); ++i) changes[i] = written[i] || trainable[i];
   formats::require_separate(method, changes);
@@ -82,9 +92,11 @@ Weights::Weights(const formats::Method& method, const std::vector<bool>& trainab
   for (const formats::Weight& definition : method.weights) {
     const size_t index = all_.size();
     const Tensor& value = definition.value;
-    Weight weight{&definition, value, identity_order(std::ssize(value.shape())), trainable[index],
-                  changes[index]};
-    if (weight.trainable) {
+    Weight weight{&definition,      value,          identity_order(std::ssize(value.shape())),
+                  trainable[index], changes[index], tables[index]};
+    if (weight.trainable && is_copied_lazily(weight)) {
+      weight.stored = Tensor(value.dtype(), value.shape(), value.buffer().lazy_copy());
+    } else if (weight.trainable) {
       weight.order = training_order(definition, filters);
       shapes.push_back(permuted(value.shape(), weight.order));
     } else if (weight.changes) {
@@ -99,7 +111,7 @@ Weights::Weights(const formats::Method& method, const std::vector<bool>& trainab
   const std::vector<Tensor> memory = core::allocate_together(shapes);
   auto next = memory.begin();
   for (Weight& weight : all_) {
-    if (!weight.trainable) continue;
+    if (!weight.trainable || is_copied_lazily(weight)) continue;
     copy_permuted(weight.definition->value, weight.order, weight.stored = *next++);
     weight.definition->value.buffer().release_pages();
   }

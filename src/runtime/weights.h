@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "aten/survey.h"
 #include "formats/program.h"
 
 namespace penlight::runtime {
@@ -20,6 +21,7 @@ struct Weight {
   bool trainable = false;
   /// Whether it is trainable, or the model writes it.
   bool changes = false;
+  aten::TableKind table = aten::TableKind::none;
 
   const std::string& name() const;
   bool in_state_dict() const { return definition->role != formats::Weight::Role::constant; }
@@ -37,7 +39,8 @@ using Replacements = std::map<size_t, core::Tensor>;
 
 class Weights {
  public:
-  /// Copies the weights that change, and leaves the others in the file.
+  /// Copies the weights that change, and leaves the others in the file. A large table is copied a
+  /// page at a time, as its rows are written.
   Weights(const formats::Method& method, const std::vector<bool>& trainable,
           const std::vector<bool>& written);
 

@@ -68,12 +68,21 @@ void write_group(TensorFile& file, size_t index, const OptimizerState::Group& gr
   write_numbers(file, text("groups/", index), row);
 }
 
+void write_plateau(TensorFile& file, size_t index, const Plateau& p) {
+  write_numbers(file, text("plateau/", index, "/factors"),
+                Reals{p.factor, p.threshold, p.min_lr, p.eps, p.best});
+  write_numbers(file, text("plateau/", index, "/counts"),
+                Counts{p.patience, p.cooldown, p.maximizes ? 1 : 0, p.absolute_threshold ? 1 : 0,
+                       p.bad_reports, p.cooldown_left});
+}
+
 void write_schedules(TensorFile& file, std::span<const RunningSchedule> schedules) {
   Counts counts;
   Reals factors;
   Counts history;
   Reals rates;
-  for (const auto& [s, position, of_groups, first_groups, superseded] : schedules) {
+  for (const auto& [s, position, of_groups, first_groups, superseded, plateau] : schedules) {
+    if (plateau) write_plateau(file, history.size() / 2, *plateau);
     counts.insert(counts.end(),
                   {static_cast<int64_t>(s.curve), s.period, s.warmup_steps, position});
     factors.insert(factors.end(), {s.gamma, s.start_factor, s.end_factor, s.eta_min});
@@ -85,6 +94,18 @@ void write_schedules(TensorFile& file, std::span<const RunningSchedule> schedule
   write_numbers(file, "schedule/factors", factors);
   write_numbers(file, "schedule/history", history);
   write_numbers(file, "schedule/rates", rates);
+}
+
+void write_privacy(TensorFile& file, const Privacy& privacy) {
+  const auto& [noise_multiplier, max_grad_norm, batch_size, dataset_size] = privacy.settings;
+  Reals factors = {noise_multiplier, max_grad_norm, batch_size};
+  Counts counts = {dataset_size};
+  for (const PrivateSteps& steps : privacy.history) {
+    factors.insert(factors.end(), {steps.noise_multiplier, steps.sample_rate});
+    counts.push_back(steps.count);
+  }
+  write_numbers(file, "privacy/factors", factors);
+  write_numbers(file, "privacy/counts", counts);
 }
 
 void write_optimizer(TensorFile& file, const Optimizer& optimizer,
@@ -103,6 +124,7 @@ void write_optimizer(TensorFile& file, const Optimizer& optimizer,
       file.tensors.push_back({text(name, "/", weight.name()), in_torch_order(tensor, weight)});
     }
   }
+  if (optimizer.is_private()) write_privacy(file, state.privacy);
   if (!state.schedules.empty()) write_schedules(file, state.schedules);
 }
 
@@ -164,6 +186,25 @@ RunningSchedule read_schedule(const int64_t* counts, const double* factors) {
   return {.schedule = schedule, .position = checked_count(counts[3])};
 }
 
+std::optional<Plateau> read_plateau(const Reader& reader, size_t index) {
+  if (!reader.has(text("plateau/", index, "/counts"))) return std::nullopt;
+  const Reals factors = reader.row<double>(text("plateau/", index, "/factors"), 5);
+  const Counts counts = reader.row<int64_t>(text("plateau/", index, "/counts"), 6);
+  const Plateau plateau{.factor = factors[0],
+                        .patience = counts[0],
+                        .threshold = factors[1],
+                        .cooldown = counts[1],
+                        .min_lr = factors[2],
+                        .eps = factors[3],
+                        .maximizes = counts[2] != 0,
+                        .absolute_threshold = counts[3] != 0,
+                        .best = factors[4],
+                        .bad_reports = checked_count(counts[4]),
+                        .cooldown_left = checked_count(counts[5])};
+  plateau.check();
+  return plateau;
+}
+
 std::vector<RunningSchedule> read_schedules(const Reader& reader,
                                             std::span<const OptimizerState::Group> groups) {
   if (!reader.has("schedule/counts")) return {};
@@ -190,6 +231,7 @@ std::vector<RunningSchedule> read_schedules(const Reader& reader,
     running.first_groups =
         static_cast<size_t>(std::min<int64_t>(checked_count(history[2 * i]), std::ssize(groups)));
     running.superseded = history[2 * i + 1] != 0;
+    running.plateau = read_plateau(reader, i);
     for (; running.rates.size() < groups.size(); rate += 2) {
       check_not_negative("a schedule's base rate", rate[0]);
       running.rates.push_back({.base = rate[0]});
@@ -199,6 +241,22 @@ std::vector<RunningSchedule> read_schedules(const Reader& reader,
     }
   }
   return schedules;
+}
+
+Privacy read_privacy(const Reader& reader) {
+  const size_t size = std::max<size_t>(reader["privacy/counts"].tensor.byte_size() / 8, 1);
+  const Counts counts = reader.row<int64_t>("privacy/counts", size);
+  const Reals factors = reader.row<double>("privacy/factors", 2 * size + 1);
+  Privacy privacy;
+  for (size_t i = 1; i < size; ++i) {
+    const PrivateSteps steps = {factors[2 * i + 1], factors[2 * i + 2], checked_count(counts[i])};
+    require(
+        is_not_negative(steps.noise_multiplier) && steps.sample_rate > 0 && steps.sample_rate <= 1,
+        kBadFile, "the checkpoint's private steps are not valid");
+    privacy.history.push_back(steps);
+  }
+  privacy.change({factors[0], factors[1], factors[2], counts[0]});
+  return privacy;
 }
 
 /// A setting that the rule gained after the file was written keeps its default.
@@ -247,6 +305,8 @@ OptimizerState read_optimizer(const Reader& reader, const Optimizer& optimizer,
       if (reader.has(name)) parameter.tensors[kind.name] = weight.imported(reader[name]).clone();
     }
   }
+  // A private optimiser stays so after a checkpoint that was not.
+  if (reader.has("privacy/counts")) state.privacy = read_privacy(reader);
   state.schedules = read_schedules(reader, state.groups);
   optimizer.fit_schedules(state.schedules);
   return state;

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "aten/losses.h"
+#include "graph/sources.h"
 #include "graph/views.h"
+#include "train/settings.h"
 
 namespace penlight::train {
 namespace {
@@ -31,9 +33,46 @@ graph::Type target_type(Loss loss, Value prediction, Value target) {
   return {DType::int64, shape};
 }
 
+void check_options(const LossOptions& options) {
+  const Loss loss = options.kind;
+  const auto check_use = [](bool is_given, bool applies, const char* option, const char* losses) {
+    require(!is_given || applies, kInvalid, option, " is an option only of the loss ", losses);
+  };
+  const bool is_binary = loss == Loss::bce_with_logits;
+  check_use(options.weight.size() > 0, takes_labels(loss) || is_binary, "weight",
+            "cross_entropy, nll or bce_with_logits");
+  check_use(options.pos_weight.size() > 0, is_binary, "pos_weight", "bce_with_logits");
+  check_use(options.label_smoothing != 0, loss == Loss::cross_entropy, "label_smoothing",
+            "cross_entropy");
+  check_use(options.ignore_index.has_value(), takes_labels(loss), "ignore_index",
+            "cross_entropy or nll");
+  require(options.label_smoothing >= 0 && options.label_smoothing <= 1, kInvalid,
+          "label_smoothing is ", options.label_smoothing, "; it must be from 0 to 1");
+  for (const float weight : options.weight.elements<float>())
+    check_not_negative("a weight", weight);
+  for (const float weight : options.pos_weight.elements<float>()) {
+    check_not_negative("a pos_weight", weight);
+  }
+}
+
+/// A binary loss has its classes along the last axis, and one weight may stand for them all.
+void check_weight_counts(const LossOptions& options, const Shape& prediction) {
+  const bool is_binary = options.kind == Loss::bce_with_logits;
+  const int64_t classes = prediction.empty() ? 1
+                          : is_binary        ? prediction.back()
+                                             : prediction[class_axis(prediction.size())];
+  for (const int64_t count : {options.weight.size(), options.pos_weight.size()}) {
+    require(count == 0 || count == classes || (is_binary && count == 1), kInvalid, "the loss got ",
+            count, " weights, but a prediction of shape ", prediction, " has ", classes,
+            " classes; give one for each");
+  }
+}
+
 }  // namespace
 
-runtime::Signature with_loss(runtime::Signature signature, Loss loss) {
+runtime::Signature with_loss(runtime::Signature signature, const LossOptions& options) {
+  check_options(options);
+  const Loss loss = options.kind;
   require(!signature.outputs.empty(), kInvalid, "the model has no output to train on");
   const Input first = signature.outputs[0];
   require(is_floating(first.dtype), kInvalid, "the model's first output is ",
@@ -41,9 +80,10 @@ runtime::Signature with_loss(runtime::Signature signature, Loss loss) {
   require(std::ranges::count(first.dimensions, runtime::kCounted, &Dimension::symbol) == 0,
           ErrorCode::unsupported,
           "the shape of the model's first output depends on data; compute the loss in the model");
+  Shape shape;
+  for (const Dimension& dimension : first.dimensions) shape.push_back(dimension.size);
+  check_weight_counts(options, shape);
   if (loss == Loss::none) {
-    Shape shape;
-    for (const Dimension& dimension : first.dimensions) shape.push_back(dimension.size);
     require(element_count(shape) == 1, kInvalid, "the model's first output has shape ", shape,
             ", so it is not a loss; name one to put behind it, such as cross_entropy or mse");
     return signature;
@@ -63,7 +103,8 @@ runtime::Signature with_loss(runtime::Signature signature, Loss loss) {
   return signature;
 }
 
-Value apply_loss(Loss loss, Value prediction, Value target) {
+Value apply_loss(const LossOptions& options, Value prediction, Value target) {
+  const Loss loss = options.kind;
   const auto [dtype, shape] = target_type(loss, prediction, target);
   require(target.dtype() == dtype, kInvalid, "the target is ", dtype_name(target.dtype()),
           "; the loss takes ", dtype_name(dtype));
@@ -72,17 +113,27 @@ Value apply_loss(Loss loss, Value prediction, Value target) {
           target.shape(), "; for predictions of shape ", prediction.shape(), " the loss takes ",
           shape);
   target = reshape(target, shape);
+  check_weight_counts(options, prediction.shape());
+  const auto value_of = [&](const core::Tensor& weights) {
+    if (weights.size() == 0) return Value();
+    const Value all = graph::constant(prediction.graph(), weights);
+    return prediction.rank() == 0 ? reshape(all, {}) : all;
+  };
+  const Value weight = value_of(options.weight);
+  const int64_t ignored = options.ignore_index.value_or(-100);
   switch (loss) {
     case Loss::cross_entropy:
-      return aten::cross_entropy_loss(prediction, target);
+      require(!is_floating(dtype) || ignored < 0, kInvalid,
+              "ignore_index needs a target of class numbers, not of probabilities");
+      return aten::cross_entropy_loss(prediction, target, weight, ignored, options.label_smoothing);
     case Loss::nll:
-      return aten::nll_loss(prediction, target);
+      return aten::nll_loss(prediction, target, weight, ignored);
     case Loss::mse:
       return aten::mse_loss(prediction, target);
     case Loss::l1:
       return aten::l1_loss(prediction, target);
     default:
-      return aten::bce_with_logits_loss(prediction, target);
+      return aten::bce_with_logits_loss(prediction, target, weight, value_of(options.pos_weight));
   }
 }
 

@@ -9,6 +9,8 @@
 #include "runtime/plan_cache.h"
 #include "runtime/recording.h"
 #include "runtime/weights.h"
+#include "train/gradient.h"
+#include "train/privacy/privacy.h"
 #include "train/schedule.h"
 #include "train/update_rules.h"
 
@@ -34,15 +36,9 @@ struct OptimizerState {
   /// By the index of the weight.
   std::map<size_t, Parameter> parameters;
   double max_grad_norm = 0;
+  Privacy privacy;
   /// In the order in which they were made.
   std::vector<RunningSchedule> schedules;
-};
-
-/// A weight's value and its gradient, both laid out as the weight is stored.
-struct Gradient {
-  size_t weight = 0;
-  graph::Value parameter;
-  graph::Value value;
 };
 
 class Optimizer {
@@ -64,6 +60,10 @@ class Optimizer {
   const Settings& settings(size_t group) const;
   void set_settings(size_t group, const Settings& settings);
   void set_max_grad_norm(double max_norm);
+  bool is_private() const { return state_.privacy.is_on(); }
+  void make_private(const PrivacySettings& settings);
+  /// Throws unless it is private.
+  const Privacy& privacy() const;
   void restore(OptimizerState state) noexcept;
 
   /// Sets its first rates, and gives its number. If `alone`, it replaces the others.
@@ -72,6 +72,9 @@ class Optimizer {
   const RunningSchedule& schedule(size_t number) const;
   void step_schedule(size_t number);
   void step_all_schedules();
+  /// Adds a schedule that goes by `report_metric`, and gives its number.
+  size_t add_plateau(const Plateau& plateau);
+  void report_metric(size_t number, double metric);
   /// Readies a checkpoint's schedules to stand for those that the caller has made, or throws.
   void fit_schedules(std::vector<RunningSchedule>& saved) const;
 
@@ -86,6 +89,9 @@ class Optimizer {
   size_t place_of_schedule(size_t number) const;
   void advance(std::span<RunningSchedule> schedules);
   void allocate_state(std::span<const Gradient> gradients);
+  /// By distinct rows where the rule needs that or it saves work, and otherwise whole.
+  Gradient in_best_form(const Gradient& gradient) const;
+  void record_update(runtime::Recording& recording, const Gradient& gradient);
 
   const UpdateRule& rule_;
   const runtime::Weights& weights_;

@@ -9,6 +9,9 @@
 namespace penlight::train {
 namespace {
 
+constexpr const char* kOrder =
+    "; before loading a checkpoint, make the schedules that it was saved with, in their order";
+
 void check_scheduled(double rate) {
   require(is_not_negative(rate), ErrorCode::invalid_state, "the schedule would take the rate to ",
           rate, ", which is negative or too large; stop stepping it, or set a rate by hand");
@@ -56,7 +59,27 @@ const RunningSchedule& Optimizer::schedule(size_t number) const {
   return state_.schedules[place_of_schedule(number)];
 }
 
+size_t Optimizer::add_plateau(const Plateau& plateau) {
+  plateau.check();
+  const size_t number = add_schedule({.period = 1, .gamma = 1}, /*alone=*/false);
+  state_.schedules.back().plateau = plateau;
+  return number;
+}
+
+void Optimizer::report_metric(size_t number, double metric) {
+  RunningSchedule& running = state_.schedules[place_of_schedule(number)];
+  if (!running.plateau) fail(ErrorCode::invalid_state, "this schedule takes no metric", kOrder);
+  if (running.plateau->report(metric)) {
+    for (auto& [settings, initial_rate] : state_.groups) {
+      settings["lr"] = running.plateau->lowered(settings["lr"]);
+    }
+  }
+  advance({&running, 1});
+}
+
 void Optimizer::step_schedule(size_t number) {
+  require(!schedule(number).plateau, ErrorCode::invalid_state, "this schedule takes a metric",
+          kOrder);
   advance(std::span(state_.schedules).subspan(place_of_schedule(number), 1));
 }
 

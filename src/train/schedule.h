@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "train/plateau.h"
+
 namespace penlight::train {
 
 /// `penlight/training.h` gives the formulas.
@@ -47,6 +49,8 @@ struct RunningSchedule {
   size_t first_groups = 0;
   /// Whether another was made since its last step.
   bool superseded = false;
+  /// If present, it sets the rates, and the curve is flat.
+  std::optional<Plateau> plateau = {};
 };
 
 }  // namespace penlight::train

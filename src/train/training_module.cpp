@@ -48,7 +48,7 @@ TrainingModule::TrainingModule(const SwitchedModel& switched, const runtime::Mod
       loss_(training.loss),
       allow_non_finite_(training.allow_non_finite),
       kept_(weights().size()) {
-  require(!method().joint || loss_ == Loss::none, ErrorCode::invalid_argument,
+  require(!method().joint || loss() == Loss::none, ErrorCode::invalid_argument,
           "the model holds its own loss and backward pass, so it takes no other loss");
   set_signature(with_loss(signature(), loss_));
   gradient_inputs_ = select_inputs(signature().inputs, training.input_gradients);
@@ -57,7 +57,7 @@ TrainingModule::TrainingModule(const SwitchedModel& switched, const runtime::Mod
 
 void TrainingModule::record_forward(Recording& recording, Inputs inputs) {
   const size_t own_count = method().inputs.size();
-  if (loss_ == Loss::none || inputs.size() != own_count + 1) {
+  if (loss() == Loss::none || inputs.size() != own_count + 1) {
     return Module::record_forward(recording, inputs);
   }
   Module::record_forward(recording, inputs.first(own_count));
@@ -66,15 +66,16 @@ void TrainingModule::record_forward(Recording& recording, Inputs inputs) {
   recording.output_names.insert(recording.output_names.begin(), "loss");
 }
 
-TrainingModule::Backward TrainingModule::record_backward(Recording& recording, Inputs inputs) {
+aten::Trace TrainingModule::record_loss(Recording& recording, Inputs inputs) {
   runtime::check_input_count(signature().inputs, inputs.size());
   require(method().training_obstacle.empty(), ErrorCode::unsupported,
           "this file runs, but cannot be trained: ", method().training_obstacle);
   runtime::check_inputs(method(), inputs.first(method().inputs.size()));
   aten::Trace traced = trace_for_training(recording);
   Values& outputs = traced.outputs;
-  if (loss_ != Loss::none) {
-    outputs.insert(outputs.begin(), apply_loss(loss_, outputs[0], recording.inputs().back()));
+  if (loss() != Loss::none) {
+    outputs.insert(outputs.begin(),
+                   apply_loss(loss_, outputs[0], recording.inputs()[inputs.size() - 1]));
   }
   require(outputs[0].size() == 1, ErrorCode::invalid_argument, "the loss has shape ",
           outputs[0].shape(), "; it must be one number");
@@ -82,15 +83,21 @@ TrainingModule::Backward TrainingModule::record_backward(Recording& recording, I
     recording.add_output(signature().outputs[i].name, outputs[i]);
   }
 
+  return traced;
+}
+
+TrainingModule::Backward TrainingModule::record_gradients(Recording& recording,
+                                                          const aten::Trace& traced) {
+  const Value loss = traced.outputs[0];
   Values variables;
   for (const size_t input : gradient_inputs_) variables.push_back(recording.inputs()[input]);
   for (const runtime::Weight& weight : weights()) {
     if (weight.trainable && !method().joint) variables.push_back(recording.read(weight.stored));
   }
-  const Values derived = autodiff::gradients(outputs[0], variables);
+  const Values derived = autodiff::gradients(loss, variables);
   record_input_gradients(recording, std::span(derived).first(gradient_inputs_.size()));
 
-  Backward backward{.loss = outputs[0], .updates = traced.updates};
+  Backward backward{.loss = loss, .updates = traced.updates};
   size_t next = gradient_inputs_.size();
   for (size_t i = 0; i < weights().size(); ++i) {
     const runtime::Weight& weight = weights()[i];
@@ -103,7 +110,10 @@ TrainingModule::Backward TrainingModule::record_backward(Recording& recording, I
             ? permute(reshape(traced.gradients[i], weight.definition->value.shape()), weight.order)
             : derived[next++];
     const Value parameter = traced.updates[i] ? traced.updates[i] : recording.read(weight.stored);
-    if (gradient) backward.gradients.push_back({i, parameter, cast(gradient, DType::float32)});
+    if (!gradient) continue;
+    Gradient& added =
+        backward.gradients.emplace_back(Gradient{i, parameter, cast(gradient, DType::float32)});
+    if (aten::kHasTables && weight.table != aten::TableKind::none) added = by_rows(added);
   }
   return backward;
 }
@@ -142,55 +152,37 @@ Executable& TrainingModule::compile_training_call(const Purpose& purpose, Inputs
 
 Executable& TrainingModule::prepare_or_roll_back(Optimizer* optimizer,
                                                  const std::function<Executable&()>& prepare) {
-  std::vector<KeptGradient> kept = kept_;
+  std::vector<bool> had_memory;
+  for (const KeptGradient& kept : kept_) had_memory.push_back(kept.memory.has_value());
   OptimizerState state = optimizer != nullptr ? optimizer->state() : OptimizerState();
   try {
     return prepare();
   } catch (...) {
-    kept_ = std::move(kept);
+    for (size_t i = 0; i < kept_.size(); ++i) {
+      if (!had_memory[i]) kept_[i].memory.reset();
+    }
     if (optimizer != nullptr) optimizer->restore(std::move(state));
     throw;
   }
 }
 
-Executable& TrainingModule::prepare_forward_backward(Inputs inputs, bool accumulate) {
-  const Purpose purpose{accumulate ? Purpose::Kind::accumulation : Purpose::Kind::gradients};
-  if (Executable* known = plans().find(purpose, inputs)) return *known;
-  Recording recording(inputs);
-  Backward backward = record_backward(recording, inputs);
-  return prepare_or_roll_back(nullptr, [&]() -> Executable& {
-    for (const auto& [weight, parameter, gradient] : backward.gradients) {
-      std::optional<core::Tensor>& memory = kept_[weight].memory;
-      if (!memory) memory = core::Tensor::uninitialized(DType::float32, gradient.shape());
-      recording.assign(*memory, accumulate ? recording.read(*memory) + gradient : gradient,
-                       /*deferred=*/accumulate);
-    }
-    return compile_training_call(purpose, inputs, recording, backward);
-  });
-}
-
-void TrainingModule::forward_backward(Executable& executable, Inputs inputs, Outputs outputs,
-                                      bool accumulate) {
-  if (!accumulate) zero_grad();
-  for (const size_t weight : executable.reached) {
-    const auto& [memory, present] = kept_[weight];
-    if (accumulate && !present && memory) std::memset(memory->data(), 0, memory->byte_size());
-  }
-  run_training_call(executable, inputs, outputs);
-  for (const size_t weight : executable.reached) kept_[weight].present = true;
-  end_training_call(executable);
-}
-
 Executable& TrainingModule::prepare_step(Optimizer& optimizer, Inputs inputs) {
+  if (kHasPrivacy && optimizer.is_private()) return prepare_private_step(optimizer, inputs);
   const Purpose purpose{Purpose::Kind::step, &optimizer};
   if (Executable* known = plans().find(purpose, inputs)) return *known;
   Recording recording(inputs);
-  Backward backward = record_backward(recording, inputs);
+  Backward backward = record_gradients(recording, record_loss(recording, inputs));
   require(!backward.gradients.empty() || !gradient_inputs_.empty(), ErrorCode::invalid_argument,
           "the loss reaches no trainable parameter; no gradient passes detach, no_grad, an integer "
           "or a quantize operator");
   std::erase_if(backward.gradients, [&](const Gradient& of) { return !optimizer.has(of.weight); });
   for (const Gradient& gradient : backward.gradients) backward.updates[gradient.weight] = {};
+  return compile_update(purpose, inputs, recording, optimizer, backward);
+}
+
+Executable& TrainingModule::compile_update(const Purpose& purpose, Inputs inputs,
+                                           Recording& recording, Optimizer& optimizer,
+                                           const Backward& backward) {
   return prepare_or_roll_back(&optimizer, [&]() -> Executable& {
     optimizer.record(recording, backward.gradients);
     return compile_training_call(purpose, inputs, recording, backward);
@@ -199,11 +191,20 @@ Executable& TrainingModule::prepare_step(Optimizer& optimizer, Inputs inputs) {
 
 void TrainingModule::step(Executable& executable, Optimizer& optimizer, Inputs inputs,
                           Outputs outputs) {
+  if (kHasPrivacy && optimizer.is_private()) {
+    batch_.fill(inputs, executor().pool());
+    inputs = batch_.inputs();
+  }
+  run_update(executable, optimizer, inputs, outputs);
+  zero_grad();
+  end_training_call(executable);
+}
+
+void TrainingModule::run_update(Executable& executable, Optimizer& optimizer, Inputs inputs,
+                                Outputs outputs) {
   optimizer.begin_step(executable.reached);
   run_training_call(executable, inputs, outputs);
   optimizer.end_step(executable.reached);
-  zero_grad();
-  end_training_call(executable);
 }
 
 void TrainingModule::run_training_call(Executable& executable, Inputs inputs, Outputs outputs) try {
@@ -214,7 +215,8 @@ void TrainingModule::run_training_call(Executable& executable, Inputs inputs, Ou
 
 void TrainingModule::end_training_call(const Executable& executable) {
   ++random.training_calls;
-  input_gradients_ = executable.results;
+  input_gradients_.assign(executable.results.begin(),
+                          executable.results.begin() + std::ssize(gradient_inputs_));
 }
 
 std::vector<core::NamedTensor> TrainingModule::input_gradients() const {
@@ -243,8 +245,9 @@ const std::string& TrainingModule::fingerprint() {
 runtime::MemoryUse TrainingModule::memory_use(const Executable& executable) const {
   runtime::MemoryUse use = Module::memory_use(executable);
   for (const KeptGradient& kept : kept_)
-    use.gradients += kept.memory ? kept.memory->byte_size() : 0;
+    use.gradients += kept.memory ? kept.memory->byte_size() : kept.rows.byte_size();
   for (const core::Tensor& gradient : executable.results) use.gradients += gradient.byte_size();
+  if constexpr (kHasPrivacy) use.activations += batch_.byte_size();
   for (const Optimizer& optimizer : optimizers_) use.optimizer += optimizer.state_bytes();
   return use;
 }

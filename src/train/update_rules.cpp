@@ -91,6 +91,31 @@ Value rmsprop(Update& update) {
   return update.parameter - direction * update["lr"];
 }
 
+Value adagrad(Update& update) {
+  const Value gradient = penalized_gradient(update);
+  const Value rate = update.coefficient(
+      [](const Settings& s, double step) { return s["lr"] / (1 + (step - 1) * s["lr_decay"]); });
+  Value& squares = update.state.at("sum");
+  squares = squares + gradient * gradient;
+  return update.parameter - gradient / (sqrt(squares) + update["eps"]) * rate;
+}
+
+/// Unlike Adam's, its `eps` is added before the second moment's bias is undone.
+Value sparse_adam(Update& update) {
+  const Value gradient = signed_gradient(update);
+  const Value rate = update.coefficient([](const Settings& s, double step) {
+    return s["lr"] * std::sqrt(1 - std::pow(s["beta2"], step)) / (1 - std::pow(s["beta1"], step));
+  });
+  Value& mean = update.state.at("exp_avg");
+  Value& mean_square = update.state.at("exp_avg_sq");
+  mean = mean + (gradient - mean) * update.complement("beta1");
+  mean_square = mean_square + (gradient * gradient - mean_square) * update.complement("beta2");
+  return update.parameter - mean / (sqrt(mean_square) + update["eps"]) * rate;
+}
+
+bool has_no_decay(const Settings& s) { return s["weight_decay"] == 0; }
+bool is_plain_sgd(const Settings& s) { return has_no_decay(s) && s["momentum"] == 0; }
+
 constexpr Setting::Range kBelowOne = Setting::Range::below_one;
 constexpr Setting::Range kFlag = Setting::Range::flag;
 
@@ -101,7 +126,7 @@ constexpr UpdateRule kUpdateRules[] = {
      {{"lr", 1e-3}, {"momentum", 0}, {"dampening", 0}, {"weight_decay", 0},
       {"nesterov", 0, kFlag}, {"maximize", 0, kFlag}},
      {{"momentum_buffer", "momentum"}},
-     check_nesterov},
+     check_nesterov, is_plain_sgd},
     {"Adam", adam,
      {{"lr", 1e-3}, {"beta1", 0.9, kBelowOne}, {"beta2", 0.999, kBelowOne}, {"eps", 1e-8},
       {"weight_decay", 0}, {"amsgrad", 0, kFlag}, {"maximize", 0, kFlag}},
@@ -114,6 +139,16 @@ constexpr UpdateRule kUpdateRules[] = {
      {{"lr", 1e-2}, {"alpha", 0.99}, {"eps", 1e-8}, {"weight_decay", 0}, {"momentum", 0},
       {"centered", 0, kFlag}, {"maximize", 0, kFlag}},
      {{"square_avg"}, {"grad_avg", "centered"}, {"momentum_buffer", "momentum"}}},
+    {"Adagrad", adagrad,
+     {{"lr", 1e-2}, {"lr_decay", 0}, {"weight_decay", 0}, {"initial_accumulator_value", 0},
+      {"eps", 1e-10}, {"maximize", 0, kFlag}},
+     {{"sum", "", "initial_accumulator_value"}},
+     nullptr, has_no_decay},
+    {"SparseAdam", sparse_adam,
+     {{"lr", 1e-3}, {"beta1", 0.9, kBelowOne}, {"beta2", 0.999, kBelowOne}, {"eps", 1e-8},
+      {"maximize", 0, kFlag}},
+     {{"exp_avg"}, {"exp_avg_sq"}},
+     nullptr, nullptr, /*is_lazy=*/true},
 };
 // clang-format on
 

@@ -56,11 +56,13 @@ class InlineList {
 };
 
 struct UpdateRule {
-  /// A tensor of the parameter's shape that starts at zero.
+  /// A tensor of the parameter's shape.
   struct State {
     std::string_view name;
     /// The setting without which it is not needed; empty if it always is.
     std::string_view setting;
+    /// The setting that it starts at; empty for zero.
+    std::string_view start;
 
     bool is_needed(const Settings& values) const { return setting.empty() || values[setting] != 0; }
   };
@@ -73,6 +75,10 @@ struct UpdateRule {
   InlineList<State, 4> state;
   /// Throws if settings that are each in range contradict each other. May be null.
   void (*check_together)(const Settings& settings) = nullptr;
+  /// Whether an element with a gradient of zero stays as it is, with its state. Null if never.
+  bool (*rests_without_gradient)(const Settings& settings) = nullptr;
+  /// Whether it is defined only on the rows of a sparse table that were read.
+  bool is_lazy = false;
 
   Settings defaults() const { return Settings(settings); }
   void check(const Settings& values) const;

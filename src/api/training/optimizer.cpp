@@ -166,6 +166,37 @@ penlight_status penlight_optimizer_step(penlight_optimizer* optimizer,
   });
 }
 
+penlight_status penlight_optimizer_make_private(penlight_optimizer* optimizer,
+                                                const penlight_privacy* privacy) {
+  return with_optimizer(optimizer, [&](const Turn&, train::Optimizer& self) {
+    const penlight_privacy p = read_struct(&given(privacy, "the settings"));
+    self.make_private({p.noise_multiplier, p.max_grad_norm, p.expected_batch_size, p.dataset_size});
+  });
+}
+
+penlight_status penlight_optimizer_sample_batch(penlight_optimizer* optimizer,
+                                                penlight_tensors** indices) {
+  return with_optimizer(optimizer, [&](const Turn&, const train::Optimizer& self) {
+    penlight_tensors*& result = given(indices, "the result");
+    const train::PrivacySettings& settings = self.privacy().settings;
+    if constexpr (train::kHasPrivacy) {
+      const std::vector<int64_t> sample =
+          train::poisson_sample(settings.dataset_size, settings.sample_rate());
+      result = new penlight_tensors(
+          {{"indices", core::Tensor::copy_of(DType::int64, {std::ssize(sample)}, sample.data())}});
+    }
+  });
+}
+
+penlight_status penlight_optimizer_epsilon(penlight_optimizer* optimizer, double delta,
+                                           double* epsilon) {
+  return with_optimizer(optimizer, [&](const Turn&, const train::Optimizer& self) {
+    const train::Privacy& privacy = self.privacy();
+    if constexpr (train::kHasPrivacy)
+      given(epsilon, "the result") = train::epsilon_of(privacy.history, delta);
+  });
+}
+
 penlight_status penlight_optimizer_add_schedule(penlight_optimizer* optimizer,
                                                 const penlight_schedule* schedule, size_t* number) {
   return with_optimizer(optimizer, [&](const Turn&, train::Optimizer& self) {
@@ -177,6 +208,22 @@ penlight_status penlight_optimizer_add_schedule(penlight_optimizer* optimizer,
 penlight_status penlight_optimizer_step_schedule(penlight_optimizer* optimizer, size_t number) {
   return with_optimizer(optimizer,
                         [&](const Turn&, train::Optimizer& self) { self.step_schedule(number); });
+}
+
+penlight_status penlight_optimizer_add_plateau(penlight_optimizer* optimizer,
+                                               const penlight_plateau* plateau, size_t* number) {
+  return with_optimizer(optimizer, [&](const Turn&, train::Optimizer& self) {
+    const penlight_plateau p = read_struct(&given(plateau, "the schedule"));
+    const size_t added = self.add_plateau({p.factor, p.patience, p.threshold, p.cooldown, p.min_lr,
+                                           p.eps, p.maximize, p.absolute_threshold});
+    if (number != nullptr) *number = added;
+  });
+}
+
+penlight_status penlight_optimizer_report_metric(penlight_optimizer* optimizer, size_t number,
+                                                 double metric) {
+  return with_optimizer(
+      optimizer, [&](const Turn&, train::Optimizer& self) { self.report_metric(number, metric); });
 }
 
 penlight_status penlight_optimizer_get_last_lr(penlight_optimizer* optimizer, size_t number,

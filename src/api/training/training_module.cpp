@@ -29,9 +29,22 @@ std::vector<std::string> read_patterns(const char* const* patterns, size_t count
   return result;
 }
 
+core::Tensor read_loss_weights(const float* weights, size_t count) {
+  if (count == 0) return {};
+  require_pointer(weights, "the list of weights");
+  return core::Tensor::copy_of(DType::float32, {static_cast<int64_t>(count)}, weights);
+}
+
+train::LossOptions read_loss(const penlight_training_options& from) {
+  return {read_enum(from.loss, train::Loss::bce_with_logits, "loss"),
+          read_loss_weights(from.weight, from.weight_count),
+          read_loss_weights(from.pos_weight, from.pos_weight_count), from.label_smoothing,
+          from.ignore_index != nullptr ? std::optional(*from.ignore_index) : std::nullopt};
+}
+
 train::TrainingOptions read_options(const penlight_training_options& from) {
   train::TrainingOptions options{
-      .loss = read_enum(from.loss, train::Loss::bce_with_logits, "loss"),
+      .loss = read_loss(from),
       .input_gradients = read_patterns(from.input_gradients, from.input_gradient_count),
       .allow_non_finite = from.allow_non_finite,
       .train = read_patterns(from.train, from.train_count),

@@ -12,8 +12,6 @@ namespace penlight::aten {
 namespace nn {
 namespace {
 
-constexpr int64_t kDefaultIgnored = -100;
-
 int64_t class_axis(Value scores) {
   expect(scores.rank() > 0, "the scores have no axis of classes");
   return scores.rank() == 1 ? 0 : 1;
@@ -156,12 +154,13 @@ Table classification_operators() { return kClassificationRows; }
 
 }  // namespace nn
 
-Value cross_entropy_loss(Value scores, Value target) {
-  return nn::cross_entropy(scores, target, {}, nn::kMean, nn::kDefaultIgnored, 0);
+Value cross_entropy_loss(Value scores, Value target, Value weight, int64_t ignored,
+                         double smoothing) {
+  return nn::cross_entropy(scores, target, weight, nn::kMean, ignored, smoothing);
 }
 
-Value nll_loss(Value log_probabilities, Value labels) {
-  return nn::nll(log_probabilities, labels, {}, nn::kMean, nn::kDefaultIgnored);
+Value nll_loss(Value log_probabilities, Value labels, Value weight, int64_t ignored) {
+  return nn::nll(log_probabilities, labels, weight, nn::kMean, ignored);
 }
 
 }  // namespace penlight::aten

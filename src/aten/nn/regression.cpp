@@ -105,9 +105,9 @@ Value l1_loss(Value prediction, Value target) {
   return nn::absolute_error(prediction, nn::matching(target, prediction), nn::kMean);
 }
 
-Value bce_with_logits_loss(Value scores, Value target) {
-  return nn::binary_cross_entropy_with_logits(scores, nn::matching(target, scores), {}, {},
-                                              nn::kMean);
+Value bce_with_logits_loss(Value scores, Value target, Value weight, Value positive_weight) {
+  return nn::binary_cross_entropy_with_logits(scores, nn::matching(target, scores), weight,
+                                              positive_weight, nn::kMean);
 }
 
 }  // namespace penlight::aten

@@ -1,4 +1,7 @@
 // Reading elements at positions that tensors give.
+#include <algorithm>
+#include <utility>
+
 #include "aten/formulas.h"
 #include "aten/operands.h"
 #include "aten/tensor/selecting.h"
@@ -8,7 +11,37 @@
 namespace penlight::aten {
 namespace {
 
+/// Whether these are x[arange(n), ...]: all are there, and the first takes each row for the same
+/// row of the result.
+bool keeps_rows(Value x, const Values& subscripts) {
+  if (subscripts.size() < 2 || std::ranges::count(subscripts, Value()) > 0) return false;
+  const Value first = subscripts[0];
+  const Value base = first.is(Primitive::reshape) ? first.operand(0) : first;
+  if (!base.is(Primitive::constant) || base.dtype() != DType::int64 || x.size() == 0 ||
+      first.size() < 2 || first.size() != first.size(0) || first.size() != x.size(0) ||
+      std::ranges::max(subscripts, {}, &Value::rank).rank() > first.rank()) {
+    return false;
+  }
+  int64_t row = 0;
+  return std::ranges::all_of(base.node().get<Constant>().tensor.elements<int64_t>(),
+                             [&](int64_t number) { return number == row++; });
+}
+
+/// A gather within each row, from which a private step can see that examples do not mix.
+Value index_within_rows(Context& context, Value x, Values subscripts) {
+  const Value rows = std::exchange(subscripts[0], {});
+  const Subscripted within(context, x, subscripts);
+  Shape shape = broadcast_shapes(rows.shape(), within.positions.shape());
+  Shape lines(within.table.shape().size(), 1);
+  lines[0] = rows.size();
+  lines[1] = element_count(shape) / rows.size();
+  const Value taken = gather(within.table, 1, reshape(broadcast(within.positions, shape), lines));
+  shape.insert(shape.end(), taken.shape().begin() + 2, taken.shape().end());
+  return reshape(taken, shape);
+}
+
 Value index(Context& context, Value x, const Values& subscripts) {
+  if (keeps_rows(x, subscripts)) return index_within_rows(context, x, subscripts);
   if (const std::optional<size_t> place = lone_mask(subscripts)) {
     const Value mask = truth(subscripts[*place]);
     const auto axis = static_cast<int64_t>(*place);

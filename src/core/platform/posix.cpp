@@ -15,6 +15,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 #include "core/error.h"
 #include "core/forks.h"
@@ -59,6 +60,33 @@ class Descriptor {
 
  private:
   int number_;
+};
+
+struct Mapping {
+  Mapping(int descriptor, uint64_t first, size_t size, int protection)
+      : offset(first),
+        lead(static_cast<size_t>(first % page_size())),
+        extent(lead + size),
+        pages(mmap(nullptr, extent, protection, MAP_PRIVATE, descriptor,
+                   static_cast<off_t>(first - lead))) {
+    check(pages != MAP_FAILED, "map the file");
+  }
+  ~Mapping() {
+    munmap(pages, extent);
+    if (file >= 0) close(file);
+  }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  std::byte* data() const { return static_cast<std::byte*>(pages) + lead; }
+
+  uint64_t offset;
+  /// The bytes of the first page that come before `offset`.
+  size_t lead;
+  size_t extent;
+  void* pages;
+  /// A descriptor of its own, to map the file again.
+  int file = -1;
 };
 
 void write_parts(const Descriptor& file, std::span<const Buffer> parts) {
@@ -188,14 +216,18 @@ std::optional<uint64_t> file_size(int descriptor) {
 }
 
 Buffer map_range(int descriptor, uint64_t offset, size_t size) {
-  const auto lead = static_cast<size_t>(offset % page_size());
-  const size_t extent = lead + size;
-  void* pages =
-      mmap(nullptr, extent, PROT_READ, MAP_PRIVATE, descriptor, static_cast<off_t>(offset - lead));
-  check(pages != MAP_FAILED, "map the file");
-  return Buffer::mapped(
-      static_cast<std::byte*>(pages) + lead, size,
-      std::shared_ptr<void>(pages, [extent](void* start) { munmap(start, extent); }));
+  const auto mapping = std::make_shared<Mapping>(descriptor, offset, size, PROT_READ);
+  mapping->file = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+  check(mapping->file >= 0, "map the file");
+  return Buffer::mapped(mapping->data(), size, mapping);
+}
+
+Buffer map_to_write(const void* mapping, std::span<const std::byte> part) {
+  const auto& whole = *static_cast<const Mapping*>(mapping);
+  const auto copy = std::make_shared<Mapping>(
+      whole.file, whole.offset + static_cast<uint64_t>(part.data() - whole.data()), part.size(),
+      PROT_READ | PROT_WRITE);
+  return {copy->data(), part.size(), copy};
 }
 
 bool can_replace(const std::string&) { return true; }
@@ -245,6 +277,14 @@ const char* thread_message() noexcept {
 }
 
 // ---- The process ----
+
+void fill_randomly(std::span<uint32_t> words) {
+  // Android has no getentropy before API 28.
+  const Descriptor source("/dev/urandom", O_RDONLY);
+  check(source.is_open() && std::cmp_equal(read(source.number(), words.data(), words.size_bytes()),
+                                           words.size_bytes()),
+        "read /dev/urandom");
+}
 
 void prepare_process() { std::signal(SIGXFSZ, SIG_IGN); }
 

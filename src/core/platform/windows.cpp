@@ -15,6 +15,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <random>
 #include <vector>
 
 #include "core/error.h"
@@ -229,24 +230,49 @@ std::optional<uint64_t> file_size(int descriptor) {
   return status.EndOfFile.QuadPart;
 }
 
+namespace {
+
+struct Mapping {
+  Mapping(std::shared_ptr<void> opened, uint64_t first, size_t size, DWORD access)
+      : file(std::move(opened)), offset(first) {
+    const Handle section(CreateFileMappingW(file.get(), nullptr, PAGE_READONLY, 0, 0, nullptr));
+    check(section != nullptr, "map the file");
+    SYSTEM_INFO system = {};
+    GetSystemInfo(&system);
+    const size_t lead = offset % system.dwAllocationGranularity;
+    const ULARGE_INTEGER start = {.QuadPart = offset - lead};
+    view = MapViewOfFile(section.get(), access, start.HighPart, start.LowPart, lead + size);
+    check(view != nullptr, "map the file");
+    data = static_cast<std::byte*>(view) + lead;
+  }
+  ~Mapping() { UnmapViewOfFile(view); }
+  Mapping(const Mapping&) = delete;
+  Mapping& operator=(const Mapping&) = delete;
+
+  /// A view does not keep a deleted file's contents alive, but a handle does.
+  std::shared_ptr<void> file;
+  uint64_t offset;
+  void* view = nullptr;
+  std::byte* data = nullptr;
+};
+
+}  // namespace
+
 Buffer map_range(int descriptor, uint64_t offset, size_t size) {
-  // A view does not keep a deleted file's contents alive, but a handle does.
   HANDLE copy = nullptr;
   check(DuplicateHandle(GetCurrentProcess(), handle_of(descriptor), GetCurrentProcess(), &copy, 0,
                         FALSE, DUPLICATE_SAME_ACCESS),
         "map the file");
-  const std::shared_ptr<void> file(copy, HandleCloser());
-  const Handle section(CreateFileMappingW(copy, nullptr, PAGE_READONLY, 0, 0, nullptr));
-  check(section != nullptr, "map the file");
-  SYSTEM_INFO system = {};
-  GetSystemInfo(&system);
-  const size_t lead = offset % system.dwAllocationGranularity;
-  const ULARGE_INTEGER start = {.QuadPart = offset - lead};
-  void* view =
-      MapViewOfFile(section.get(), FILE_MAP_READ, start.HighPart, start.LowPart, lead + size);
-  check(view != nullptr, "map the file");
-  return Buffer::mapped(static_cast<std::byte*>(view) + lead, size,
-                        std::shared_ptr<void>(view, [file](void* all) { UnmapViewOfFile(all); }));
+  const auto mapping = std::make_shared<Mapping>(std::shared_ptr<void>(copy, HandleCloser()),
+                                                 offset, size, FILE_MAP_READ);
+  return Buffer::mapped(mapping->data, size, mapping);
+}
+
+Buffer map_to_write(const void* mapping, std::span<const std::byte> part) {
+  const auto& whole = *static_cast<const Mapping*>(mapping);
+  const auto copy = std::make_shared<Mapping>(whole.file, whole.offset + (part.data() - whole.data),
+                                              part.size(), FILE_MAP_COPY);
+  return {copy->data, part.size(), copy};
 }
 
 bool can_replace(const std::string& path) {
@@ -341,6 +367,11 @@ CpuFeatures arm_features() {
 }
 
 // ---- The process ----
+
+void fill_randomly(std::span<uint32_t> words) {
+  std::random_device source;
+  for (uint32_t& word : words) word = source();
+}
 
 void prepare_process() {
   // The console outlives the process, so it gets its code page back.

@@ -12,34 +12,43 @@ double step_at_once(train::TrainingModule& trainer, train::Optimizer& optimizer,
   return loss.value();
 }
 
+/// Gives the sum of the parts' losses.
 double step_in_parts(train::TrainingModule& trainer, train::Optimizer& optimizer,
                      std::span<const Part> parts) {
+  const bool is_private = train::kHasPrivacy && optimizer.is_private();
   const runtime::RandomState random = trainer.random;
   const PartLoss loss;
-  double mean = 0;
+  double total = 0;
   trainer.zero_grad();
   try {
     for (const Part& part : parts) {
       runtime::Executable& executable =
-          trainer.prepare_forward_backward(part.inputs(), /*accumulate=*/true);
+          is_private ? trainer.prepare_example(optimizer, part.inputs())
+                     : trainer.prepare_forward_backward(part.inputs(), /*accumulate=*/true);
       trainer.forward_backward(executable, part.inputs(), loss.outputs_of(executable),
                                /*accumulate=*/true);
-      mean += loss.value();
+      total += loss.value();
     }
-    trainer.update(optimizer, std::nullopt);
+    is_private ? trainer.update_privately(optimizer) : trainer.update(optimizer, std::nullopt);
   } catch (...) {
     trainer.random = random;
     trainer.zero_grad();
     throw;
   }
   trainer.zero_grad();
-  return mean;
+  return total;
 }
 
 }  // namespace
 
 double step(LanguageModel& model, train::TrainingModule& trainer, train::Optimizer& optimizer,
             std::span<const Conversation> batch) {
+  if (optimizer.is_private()) {
+    const std::vector<Part> examples = make_lone_parts(model, batch);
+    model.make_room_for_step();
+    const double total = step_in_parts(trainer, optimizer, examples);
+    return batch.empty() ? 0 : total / static_cast<double>(batch.size());
+  }
   const std::vector<Part> parts = make_parts(model, batch);
   model.make_room_for_step();
   return parts.size() == 1 ? step_at_once(trainer, optimizer, parts[0])

@@ -28,6 +28,9 @@ SETTINGS = [
     ("RMSprop", {"alpha": 0.9, "eps": 1e-3, "centered": True}),
     ("RMSprop", {"alpha": 0.8, "weight_decay": 0.1, "momentum": 0.5, "centered": True}),
     ("RMSprop", {"alpha": 1.0, "eps": 0.5}),
+    ("Adagrad", {}),
+    ("Adagrad", {"lr": 0.1, "lr_decay": 0.3, "initial_accumulator_value": 0.5, "eps": 0.01}),
+    ("Adagrad", {"weight_decay": 0.3, "maximize": True}),
 ]
 
 

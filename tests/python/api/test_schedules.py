@@ -153,3 +153,58 @@ def test_a_checkpoint_with_other_schedules_is_never_followed_in_part(tmp_path):
     module.load_checkpoint(tmp_path / "none", optimizer)
     with pytest.raises(penlight.StateError, match="no longer has this schedule"):
         schedule.step()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_plateau_lowers_the_rates_when_pytorchs_does_across_checkpoints(seed, tmp_path):
+    draw = random.Random(seed)
+    settings = {
+        "mode": draw.choice(["min", "max"]),
+        "factor": draw.choice([0.1, 0.7]),
+        "patience": draw.randint(0, 3),
+        "threshold": draw.choice([1e-4, 0.1]),
+        "threshold_mode": draw.choice(["rel", "abs"]),
+        "cooldown": draw.randint(0, 2),
+        "min_lr": draw.choice([0, 0.01]),
+        "eps": draw.choice([1e-8, 0.05]),
+    }
+
+    def make():
+        module, optimizer, spare = start()
+        optimizer.add_param_group({"params": spare, "lr": 0.3})
+        schedules = (
+            penlight.StepLR(optimizer, 7, 0.9),
+            penlight.ReduceLROnPlateau(optimizer, **settings),
+        )
+        return module, optimizer, *schedules
+
+    theirs = torch.optim.SGD([{"params": torch.zeros(1), "lr": lr} for lr in (1.0, 0.3)])
+    their_steps = torch.optim.lr_scheduler.StepLR(theirs, 7, 0.9)
+    their_plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(theirs, **settings)
+    module, ours, steps, plateau = make()
+    metric = draw.choice([-1.0, 1.0])
+    for epoch in range(40):
+        metric += draw.gauss(0, 0.1)
+        for by_steps, by_metric in (steps, plateau), (their_steps, their_plateau):
+            by_steps.step()
+            by_metric.step(float("nan") if 20 <= epoch < 27 else metric)
+        assert rates(ours) == pytest.approx(rates(theirs), rel=1e-12)
+        assert plateau.get_last_lr() == rates(ours)
+        if draw.random() < 0.1:
+            module.save_checkpoint(tmp_path / "run", ours)
+            module, ours, steps, plateau = make()
+            module.load_checkpoint(tmp_path / "run", ours)
+    assert rates(ours)[0] < 0.5
+
+
+def test_a_plateau_and_a_curve_cannot_stand_for_each_other(tmp_path):
+    module, optimizer, _ = start()
+    penlight.ReduceLROnPlateau(optimizer)
+    module.save_checkpoint(tmp_path / "run", optimizer)
+    module, optimizer, _ = start()
+    curve = penlight.StepLR(optimizer, 1)
+    module.load_checkpoint(tmp_path / "run", optimizer)
+    with pytest.raises(penlight.StateError, match="takes a metric"):
+        curve.step()
+    with pytest.raises(penlight.ArgumentError, match="below 1"):
+        penlight.ReduceLROnPlateau(optimizer, factor=1)

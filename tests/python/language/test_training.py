@@ -117,3 +117,34 @@ def test_another_models_optimizer_and_a_closed_model_are_refused():
     for call in (lambda: lm.loss([SHORT]), lambda: lm.generate("a"), lambda: lm.encode("a")):
         with pytest.raises(penlight.StateError, match="closed"):
             call()
+
+
+def test_a_private_step_clips_each_conversation():
+    lm, model = chat_model().load(), chat_model().in_torch()
+    batch, max_norm = BATCHES["many parts"], 0.01
+    ours = penlight.SGD(lm.named_parameters(), lr=1e4)
+    ours.make_private(0, max_norm, expected_batch_size=5, dataset_size=50)
+    trained = [p for p in model.parameters() if p.requires_grad]
+    losses, sums = [], [0] * len(trained)
+    for example in batch:
+        model.zero_grad()
+        losses.append(chat_model().loss([example], model))
+        losses[-1].backward()
+        assert torch.nn.utils.clip_grad_norm_(model.parameters(), max_norm) > max_norm
+        sums = [total + p.grad for total, p in zip(sums, trained, strict=True)]
+    before = lm.state_dict()
+    assert lm.step(ours, batch) == pytest.approx(torch.stack(losses).mean().item(), rel=1e-5)
+    for name, total in zip(lm.named_parameters(), sums, strict=True):
+        change = (before[name] - lm.state_dict()[name]) * 5 / 1e4
+        assert np.linalg.norm(change - total.numpy()) <= 1e-4 * total.norm()
+
+
+def test_an_empty_private_step_adds_only_noise():
+    lm = chat_model().load()
+    optimizer = penlight.SGD(lm.named_parameters(), lr=1)
+    optimizer.make_private(2, 0.5, expected_batch_size=4, dataset_size=50)
+    before = lm.state_dict()
+    assert lm.step(optimizer, []) == 0
+    changes = [(lm.state_dict()[name] - before[name]).ravel() for name in lm.named_parameters()]
+    assert np.concatenate(changes).std() == pytest.approx(0.25, rel=0.05)
+    assert 0 < optimizer.epsilon(1e-5) < 1

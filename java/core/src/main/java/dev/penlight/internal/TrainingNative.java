@@ -16,7 +16,12 @@ public final class TrainingNative {
       byte[][] inputGradients,
       boolean allowNonFinite,
       byte[][] train,
-      byte[][] eval);
+      byte[][] eval,
+      float[] weight,
+      float[] posWeight,
+      double labelSmoothing,
+      boolean hasIgnoreIndex,
+      long ignoreIndex);
 
   public static native RawTensor[] forwardBackward(
       Handle module, RawTensor[] inputs, boolean accumulate);
@@ -58,6 +63,31 @@ public final class TrainingNative {
   public static native void setMaxGradNorm(Handle optimizer, double maxNorm);
 
   public static native void optimizerStep(Handle optimizer, RawTensor[] gradients);
+
+  public static native void makePrivate(
+      Handle optimizer,
+      double noiseMultiplier,
+      double maxGradNorm,
+      double expectedBatchSize,
+      long datasetSize);
+
+  public static native RawTensor[] sampleBatch(Handle optimizer);
+
+  public static native double epsilon(Handle optimizer, double delta);
+
+  /** The fields of penlight_plateau. */
+  public static native long addPlateau(
+      Handle optimizer,
+      double factor,
+      long patience,
+      double threshold,
+      long cooldown,
+      double minLearningRate,
+      double eps,
+      boolean maximize,
+      boolean absoluteThreshold);
+
+  public static native void reportMetric(Handle optimizer, long number, double metric);
 
   public static native long addSchedule(
       Handle optimizer,

@@ -39,6 +39,10 @@ public abstract class LRScheduler {
 
   /** The rates that this schedule last set, by group. */
   public final double[] getLastLearningRates() {
+    return lastRates(optimizer, number);
+  }
+
+  static double[] lastRates(Handle optimizer, long number) {
     double[] rates = new double[TrainingNative.groupCount(optimizer)];
     return Arrays.copyOf(rates, TrainingNative.lastRates(optimizer, number, rates));
   }

@@ -71,6 +71,28 @@ public abstract class Optimizer {
     TrainingNative.setMaxGradNorm(handle, maxNorm);
   }
 
+  /**
+   * Makes each later {@link TrainingModule#step} one of DP-SGD. It clips each example's gradient to
+   * {@code maxGradNorm}, sums them, adds noise with the deviation {@code noiseMultiplier *
+   * maxGradNorm}, and divides by {@code expectedBatchSize}. docs/privacy.md says what that promises.
+   */
+  public final void makePrivate(
+      double noiseMultiplier, double maxGradNorm, double expectedBatchSize, int datasetSize) {
+    TrainingNative.makePrivate(
+        handle, noiseMultiplier, maxGradNorm, expectedBatchSize, datasetSize);
+  }
+
+  /** The numbers of the examples for the next private step: a Poisson sample, perhaps empty. */
+  public final int[] sampleBatch() {
+    Tensor indices = Conversions.values(TrainingNative.sampleBatch(handle))[0].toTensor();
+    return Arrays.stream(indices.getDataAsLongArray()).mapToInt(Math::toIntExact).toArray();
+  }
+
+  /** What the private steps so far have spent. Checkpoints keep the count. */
+  public final double epsilon(double delta) {
+    return TrainingNative.epsilon(handle, delta);
+  }
+
   final void add(Builder<?> group) {
     byte[][] names = new byte[group.parameters.size()][];
     for (int i = 0; i < names.length; i++) {

@@ -247,6 +247,10 @@ public final class TrainingModule extends Module {
     private byte[][] train;
     private byte[][] eval;
     private boolean allowNonFinite;
+    private float[] weight = {};
+    private float[] posWeight = {};
+    private double labelSmoothing;
+    private Long ignoreIndex;
 
     private Builder(Source model, LoadOptions options) {
       super(model, options);
@@ -256,6 +260,30 @@ public final class TrainingModule extends Module {
     /** A loss of the model's first output. By default, that output is the loss itself. */
     public Builder loss(Loss loss) {
       this.loss = 1 + loss.ordinal();
+      return this;
+    }
+
+    /** The loss's weight for each class, as in torch.nn.functional. */
+    public Builder weight(float... weight) {
+      this.weight = weight.clone();
+      return this;
+    }
+
+    /** For BCE_WITH_LOGITS, the weight of positive targets: one, or one for each output. */
+    public Builder posWeight(float... posWeight) {
+      this.posWeight = posWeight.clone();
+      return this;
+    }
+
+    /** For CROSS_ENTROPY, from 0 to 1. */
+    public Builder labelSmoothing(double labelSmoothing) {
+      this.labelSmoothing = labelSmoothing;
+      return this;
+    }
+
+    /** The label that does not count; by default, -100. */
+    public Builder ignoreIndex(long ignoreIndex) {
+      this.ignoreIndex = ignoreIndex;
       return this;
     }
 
@@ -347,26 +375,27 @@ public final class TrainingModule extends Module {
             PenlightException.Reason.UNSUPPORTED,
             "this libpenlight cannot train: build it with PENLIGHT_TRAINING=ON");
       }
-      return new TrainingModule(
-          new Methods(
-              options,
-              factory(check, loss, trainable, inputGradients, allowNonFinite, train, eval)));
+      return new TrainingModule(new Methods(options, factory(check)));
     }
 
     /** Takes copies, since methods are made lazily and the builder may change meanwhile. */
-    private static Methods.Factory factory(
-        Consumer<Handle> check,
-        int loss,
-        byte[][] trainable,
-        byte[][] inputs,
-        boolean nonFinite,
-        byte[][] train,
-        byte[][] eval) {
+    private Methods.Factory factory(Consumer<Handle> check) {
+      int loss = this.loss;
+      byte[][] trainable = this.trainable;
+      byte[][] inputs = inputGradients;
+      boolean nonFinite = allowNonFinite;
+      byte[][] train = this.train;
+      byte[][] eval = this.eval;
+      float[] weight = this.weight;
+      float[] posWeight = this.posWeight;
+      double smoothing = labelSmoothing;
+      boolean ignores = ignoreIndex != null;
+      long ignored = ignores ? ignoreIndex : 0;
       return (model, method, threads, budget, seed, precision) -> {
         check.accept(model);
         return TrainingNative.createModule(
             model, method, threads, budget, seed, precision, loss, trainable, inputs, nonFinite,
-            train, eval);
+            train, eval, weight, posWeight, smoothing, ignores, ignored);
       };
     }
   }

@@ -1,0 +1,39 @@
+// Gives each example its own part of a pooled value, such as a loss or a weight's gradient.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "train/privacy/examples.h"
+
+namespace penlight::train {
+
+class Separation {
+ public:
+  /// With `undoes_means`, a sum over the batch that is divided by a multiple of the batch's size is
+  /// a mean. Each example then gets what it would alone, and otherwise its term of the sum.
+  Separation(const Examples& examples, bool undoes_means)
+      : examples_(examples), undoes_means_(undoes_means) {}
+
+  /// [examples, x's axes...], for a value that is pooled or shared.
+  graph::Value by_example(graph::Value x);
+  /// Of a value that has been separated: whether it adds up the examples, and is no mean of them.
+  bool is_sum(graph::Value x) const { return sums_.contains(x.id()); }
+
+ private:
+  graph::Value through_pooling(const graph::Node& node);
+  graph::Value after_pooling(const graph::Node& node);
+  /// Absent unless the node turns a sum into a mean.
+  graph::Value as_mean(const graph::Node& node);
+
+  const Examples& examples_;
+  bool undoes_means_;
+  std::map<size_t, graph::Value> parts_;
+  std::set<size_t> sums_;
+};
+
+/// What each place of a convolution's result reads: [images, height, width, window height, window
+/// width, channels], from a node that gives a filter's gradient.
+graph::Value patches_of(const graph::Node& node);
+
+}  // namespace penlight::train
