@@ -51,6 +51,23 @@ def state(_: Namespace) -> str:
     return script("state.py")
 
 
+def embeddings(options: Namespace) -> str:
+    """Sparse updates of a small table and a large one."""
+    return script("embeddings.py", options.files / "tables", max(options.threads), options.seconds)
+
+
+def spectra(options: Namespace) -> str:
+    """Log-mel front ends and Fourier transforms beside PyTorch's."""
+    return script("spectra.py", max(options.threads), options.seconds)
+
+
+def privacy(options: Namespace) -> str:
+    """Private steps beside Opacus's: their speed, and their accuracy on Fashion-MNIST."""
+    threads = max(options.threads)
+    speed = script("privacy.py", "speed", threads, options.seconds)
+    return f"{speed}\n\n{script('privacy.py', 'accuracy', threads, 3)}"
+
+
 def neon(_: Namespace) -> str:
     """The aarch64 loops in llvm-mca's models. It cross-builds the library."""
     return script("neon_model.py", ROOT / "build/linux-aarch64/libpenlight.so")
@@ -135,7 +152,7 @@ def precision(options: Namespace) -> str:
 
 
 OF_THE_MANUAL: list[Part] = [
-    step, profile, products, scaling, growth, attention, state, neon,
+    step, profile, products, scaling, growth, attention, state, embeddings, spectra, privacy, neon,
     inference, int8, agreement, generation, weights, precision,
 ]  # fmt: skip
 PARTS = {part.__name__: part for part in [*OF_THE_MANUAL, beside]}

@@ -55,6 +55,6 @@ fi
 if wants generation && [[ " $*" != *' --llama-cpp'* ]]; then
   prepare once llama-cpp $llama_cpp_python build_llama_cpp
 fi
-if wants precision; then use_fashion_mnist; fi
+if wants precision privacy; then use_fashion_mnist; fi
 if wants neon; then prepare build_aarch64 penlight; fi
 exec python "$root/benchmarks/run.py" "$@"

@@ -168,6 +168,10 @@ void print_selection(const Options& options) {
            {"fft", "stft", "complex", "polar", "real", "imag", "conj", "angle"}) {
         if (name.find(part) != std::string::npos) names.insert("kernel.complex");
       }
+      for (const char* part : {"linalg", "lu_", "cholesky", "qr", "inverse", "det.", "solve",
+                               "matrix_", "nuclear", "polynomial"}) {
+        if (name.find(part) != std::string::npos) names.insert("kernel.iteration");
+      }
       if (name.find("pool") != std::string::npos) names.insert("kernel.pooling");
     }
   }

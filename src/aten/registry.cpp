@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "aten/complex/tables.h"
+#include "aten/matrices/matrices.h"
 #include "aten/nn/tables.h"
 #include "aten/selection.h"
 #include "aten/tensor/tables.h"
@@ -28,6 +29,9 @@ void add_names(Index& index, const Operator& row) {
 Index make_index() {
   std::vector<Table> tables = neural_tables();
   for (const Table table : tensor_tables()) tables.push_back(table);
+  tables.insert(tables.end(),
+                {matrices::elimination_operators(), matrices::cholesky_operators(),
+                 matrices::householder_operators(), matrices::singular_value_operators()});
   if constexpr (kHasComplex) {
     tables.insert(tables.end(),
                   {complex_operators(), transform_operators(), spectrogram_operators()});

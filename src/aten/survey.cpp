@@ -21,7 +21,7 @@ bool has_unbounded_shape(const Call& call) { return call.target == "aten.bincoun
 bool has_formula(const Call& call) {
   constexpr std::string_view kTargets =
       "aten.chain_matmul aten.flatten_dense_tensors "
-      "aten.frobenius_norm aten.gradient aten.norm_except_dim aten.pad_sequence aten.special_entr "
+      "aten.frobenius_norm aten.gradient aten.norm_except_dim aten.pad_sequence "
       "aten.to_dense aten.vander ";
   return kTargets.find(call.target + " ") != std::string_view::npos;
 }

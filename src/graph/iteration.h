@@ -10,7 +10,7 @@
 namespace penlight::graph {
 
 inline constexpr bool kHasIteration = is_selected("scan") || is_selected("while_loop") ||
-                                      is_selected("ctc_loss") || is_selected("kernel.matrices");
+                                      is_selected("ctc_loss") || is_selected("kernel.iteration");
 
 struct IterationBody {
   /// The steps of an iteration that goes on for as long as its first carry, a boolean, is true.

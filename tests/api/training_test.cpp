@@ -180,6 +180,47 @@ TEST(Training, RMSpropHasPyTorchsDefaultsInC) {
   penlight_optimizer_release(optimizer);
 }
 
+TEST(Training, AdagradAndAPlateauTakeTheirSettings) {
+  TrainingModule module = load_power();
+  Adagrad optimizer(module.named_parameters(), {.lr = 0.1,
+                                                .lr_decay = 1,
+                                                .weight_decay = 5,
+                                                .initial_accumulator_value = 9,
+                                                .eps = 3,
+                                                .maximize = true});
+  // The gradient is -1 + 5 = 4, and the root of 9 + 16 is 5.
+  EXPECT_FLOAT_EQ(weight_after_step(module, optimizer, {1, 0}), 1 - 0.1F * 4 / (5 + 3));
+  EXPECT_EQ(optimizer.setting(0, "lr_decay"), 1);
+  ReduceLROnPlateau plateau(optimizer, {.factor = 0.5, .patience = 1, .maximize = true});
+  for (const double metric : {1, 2, 3, 2}) plateau.step(metric);
+  EXPECT_EQ(optimizer.lr(), 0.1);
+  plateau.step(2);
+  EXPECT_EQ(plateau.get_last_lr(), std::vector{0.05});
+}
+
+TEST(Training, APrivateStepMovesTheWeightsByAtMostItsBound) {
+  auto module = TrainingModule::load(data_path("xor.pt2"), {.loss = Loss::cross_entropy});
+  SGD optimizer(module.named_parameters(), {.lr = 100});
+  optimizer.make_private(
+      {.noise_multiplier = 0, .max_grad_norm = 0.01, .expected_batch_size = 2, .dataset_size = 2});
+  EXPECT_EQ(optimizer.sample_batch(), (std::vector<int64_t>{0, 1}));
+  const Tensors before = module.state_dict();
+  const float x[] = {1, 0};
+  const int64_t label = 1;
+  const Tensors outputs = module.step(optimizer, {Tensor(x, {1, 2}), Tensor(&label, {1})});
+  EXPECT_EQ(outputs[1].shape()[0], 1);
+  const Tensors after = module.state_dict();
+  double squares = 0;
+  for (size_t i = 0; i < before.size(); ++i) {
+    for (size_t j = 0; j < before[i].size(); ++j) {
+      const double change = after[i].elements()[j] - before[i].elements()[j];
+      squares += change * change;
+    }
+  }
+  EXPECT_NEAR(squares, 0.5 * 0.5, 1e-4);
+  EXPECT_GT(optimizer.epsilon(1e-5), 1e300);
+}
+
 TEST(Training, MomentumOutlastsBatches) {
   TrainingModule module = load_power();
   const float zero = 0;

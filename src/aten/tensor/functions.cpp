@@ -122,6 +122,15 @@ Value round_to(Value x, int64_t decimals) {
                       : apply(Function::round, x / scale) * scale;
 }
 
+/// The margin is above float64's rounding, and below the gap to the float32 before a power of two.
+Values mantissa_and_exponent(Value x) {
+  refuse_if(x.dtype() != DType::float32, "frexp of another type than float32");
+  const Value size = abs(cast(stop_gradient(x), DType::float64));
+  const Value is_plain = logical_and(size > 0, size < kInfinity);
+  const Value exponent = where(is_plain, floor(log2(size) + 1e-9) + 1, 0);
+  return {cast(x / exp2(exponent), x.dtype()), cast(exponent, DType::int32)};
+}
+
 constexpr Operator kFunctionRows[] = {
     op<inverse_root>("rsqrt(self)"),
     op<exp2>("exp2|special_exp2(self)"),
@@ -152,6 +161,7 @@ constexpr Operator kFunctionRows[] = {
     op<round_down>("floor(self)"),
     op<round_up>("ceil(self)"),
     op<truncate>("trunc|fix(self)"),
+    op<mantissa_and_exponent>("frexp(self)"),
     op<fraction>("frac(self)"),
     op<round_to>("round|special_round(self, decimals=0)"),
 };

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "aten/formulas.h"
+#include "aten/matrices/matrices.h"
 #include "aten/operands.h"
 #include "aten/tensor/tables.h"
 
@@ -95,14 +96,14 @@ Value chain_product(const Values& factors) {
   return product;
 }
 
-Value matrix_power(Value x, int64_t exponent) {
-  refuse_if(exponent < 0, "the inverse of a matrix");
-  if (exponent == 0) {
-    return cast(equal(positions(x.graph(), x.shape(), -1), positions(x.graph(), x.shape(), -2)),
-                x.dtype());
+Value matrix_power(Context& context, Value x, int64_t exponent) {
+  if (exponent < 0) {
+    const Value inverse = matrices::inverse(context, x);
+    return matrix_product(inverse, matrix_power(context, inverse, -(exponent + 1)));
   }
+  if (exponent == 0) return matrices::identity_like(x);
   if (exponent == 1) return x;
-  const Value even = matrix_power(matrix_product(x, x), exponent / 2);
+  const Value even = matrix_power(context, matrix_product(x, x), exponent / 2);
   return exponent % 2 == 0 ? even : matrix_product(even, x);
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "aten/formulas.h"
+#include "aten/matrices/matrices.h"
 #include "aten/operands.h"
 #include "aten/tensor/tables.h"
 
@@ -114,20 +115,38 @@ Value vector_norm(Value x, std::optional<double> p, const Axes& dims, bool keep)
 
 Value whole_norm(Value x, std::optional<double> p) { return vector_norm(x, p, {}, false); }
 
-Value frobenius_norm(Value x, std::string_view order, const Axes& dims, bool keep) {
-  refuse_if(order != "fro", "the norm '", order, "'");
-  return vector_norm(x, 2, dims, keep);
+/// Of the matrix along two axes, its singular values reduced to one.
+Value spectral_norm(Value x, Reduction reduction, const Axes& dims, bool keep) {
+  const Axes axes = dims.empty() ? Axes{0, 1} : axes_of(x, dims);
+  expect(axes.size() == 2 && (!dims.empty() || x.rank() == 2), "a matrix has two dimensions");
+  const Value values = matrices::singular_values(move_axis(move_axis(x, axes[1], -1), axes[0], -2));
+  Shape shape = x.shape();
+  shape[axes[0]] = shape[axes[1]] = 1;
+  return drop_axes(reshape(reduce(values, x.size() == 0 ? Reduction::sum : reduction, {-1}), shape),
+                   axes, keep);
 }
 
-/// The largest or smallest absolute sum of a column (order 1) or a row (infinity).
+Value nuclear_norm(Value x, const Axes& dims, bool keep) {
+  return spectral_norm(x, Reduction::sum, dims, keep);
+}
+
+Value whole_nuclear_norm(Value x, bool keep) { return nuclear_norm(x, {}, keep); }
+
+Value named_norm(Value x, std::string_view order, const Axes& dims, bool keep) {
+  return order == "nuc" ? nuclear_norm(x, dims, keep) : vector_norm(x, 2, dims, keep);
+}
+
+/// The largest or smallest singular value (order 2), or absolute sum of a column (1) or a row
+/// (infinity).
 Value matrix_norm(Value x, double order, const Axes& dims, bool keep) {
   expect(dims.size() == 2, "a matrix has two dimensions, not ", dims);
-  refuse_if(std::abs(order) != 1 && !std::isinf(order), "the matrix norm of order ", order);
+  const Reduction extreme = order > 0 ? Reduction::maximum : Reduction::minimum;
+  if (std::abs(order) == 2) return spectral_norm(x, extreme, dims, keep);
+  expect(std::abs(order) == 1 || std::isinf(order), "no matrix norm has the order ", order);
   const Axes axes = axes_of(x, dims);
   const Value sums = sum(abs(x), {dims[std::isinf(order) ? 1 : 0]});
   if (x.size() == 0) return total(sums, dims, keep, {});
-  return drop_axes(reduce(sums, order > 0 ? Reduction::maximum : Reduction::minimum, axes), axes,
-                   keep);
+  return drop_axes(reduce(sums, extreme, axes), axes, keep);
 }
 
 Value any_norm(Value x, std::optional<double> order, const Axes& dims, bool keep) {
@@ -185,11 +204,13 @@ constexpr Operator kReductionRows[] = {
     op<vector_norm>(
         "norm.ScalarOpt_dim|norm.ScalarOpt_dim_dtype(self, p?, dim, keepdim=False, dtype=None)"),
     op<whole_norm>("norm.Scalar|norm.ScalarOpt_dtype(self, p?=2, dtype=None)"),
+    op<whole_nuclear_norm>("nuclear_norm.default(self, keepdim=False)"),
+    op<nuclear_norm>("nuclear_norm.dim(self, dim, keepdim=False)"),
     op<any_norm>("linalg_norm.default(self, ord=None, dim=None, keepdim=False, dtype=None)"),
     op<matrix_norm>(
         "linalg_matrix_norm.default(self, ord, dim=[-2,-1], keepdim=False, dtype=None)"),
-    op<frobenius_norm>("linalg_norm.ord_str(self, ord, dim=None, keepdim=False, dtype=None)"),
-    op<frobenius_norm>(
+    op<named_norm>("linalg_norm.ord_str(self, ord, dim=None, keepdim=False, dtype=None)"),
+    op<named_norm>(
         "linalg_matrix_norm.str_ord(self, ord='fro', dim=[-2,-1], keepdim=False, dtype=None)"),
     op<distance>("dist(self, other, p=2)"),
     op<renorm>("renorm(self, p, dim, maxnorm)"),

@@ -16,6 +16,7 @@ Table defined_function_operators();
 Table indexing_operators();
 Table joining_operators();
 Table number_operators();
+Table polynomial_operators();
 Table product_operators();
 Table random_operators();
 Table rearranging_operators();
@@ -24,6 +25,7 @@ Table scattering_operators();
 Table selecting_operators();
 Table sequence_operators();
 Table sorting_operators();
+Table special_operators();
 Table view_operators();
 
 inline std::vector<Table> tensor_tables() {
@@ -32,7 +34,8 @@ inline std::vector<Table> tensor_tables() {
           indexing_operators(),   joining_operators(),    number_operators(),
           product_operators(),    random_operators(),     rearranging_operators(),
           reduction_operators(),  scattering_operators(), sequence_operators(),
-          selecting_operators(),  sorting_operators(),    view_operators()};
+          selecting_operators(),  sorting_operators(),    special_operators(),
+          polynomial_operators(), view_operators()};
 }
 
 }  // namespace penlight::aten

@@ -10,7 +10,7 @@ from pathlib import Path
 from comparison.replay import TOLERANCE, replay
 
 
-def assert_matches_torch(function, *inputs, tolerance=TOLERANCE):
+def assert_matches_torch(function, *inputs, tolerance=TOLERANCE, in_double=False):
     """`function`, or a module, returns any nest of tensors.
 
     An input is a tensor, or a shape that stands for seeded normal numbers. Gradients are compared
@@ -19,7 +19,7 @@ def assert_matches_torch(function, *inputs, tolerance=TOLERANCE):
     from comparison.recording import record, with_tensors
 
     with tempfile.TemporaryDirectory() as folder:
-        record(function, with_tensors(inputs), Path(folder))
+        record(function, with_tensors(inputs), Path(folder), in_double)
         replay(Path(folder), tolerance)
 
 

@@ -76,6 +76,10 @@ FORWARD = {
     "branches": Case(models.Branches, (2, 4)),
     "sizes": Case(models.Sizes, (6, 4), dynamic=True),
     "operators": Case(models.Operators, (3, 4)),
+    "loop": Case(models.Loop, (3, 4)),
+    "scan": Case(models.Scan, (5, 4)),
+    "spectra": Case(models.Spectra, (3, 24)),
+    "chosen": Case(models.Chosen, (6, 4)),
     "xnnpack_images": Case(models.Images, (1, 2, 6, 12), delegated=True),
     "xnnpack_vectors": Case(models.Vectors, (2, 3, 4), delegated=True),
     "xnnpack_dynamic": Case(models.convnet, IMAGES, delegated=True, dynamic=True),
@@ -85,7 +89,6 @@ FORWARD = {
 
 REFUSED = {
     "stale_filters": Case(models.convnet, IMAGES, classes=3, delegated=True),
-    "loop": Case(models.Loop, (3, 4)),
 }
 
 CASES = JOINT | FORWARD | REFUSED

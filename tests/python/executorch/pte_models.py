@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import nn
+from torch._higher_order_ops import scan
 
 
 class Classifier(nn.Module):
@@ -207,3 +208,41 @@ class Vectors(nn.Module):
             F.gelu(y, approximate="tanh"), y.sum() * x.sum() + 1,
             *(torch.cat([y, x, size, -x, -y][:count], 1) for count in (3, 4, 5)),
         )  # fmt: skip
+
+
+class Scan(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Linear(4, 4)
+
+    def forward(self, x):
+        def step(state, frame):
+            state = (state * 0.5 + self.mix(frame)).tanh()
+            return state, state * 2
+
+        last, states = scan(step, torch.zeros(4), x)
+        return states + last
+
+
+class Spectra(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Linear(24, 24)
+
+    def forward(self, x):
+        sound = self.mix(x)
+        frames = torch.stft(sound, 8, 4, window=torch.ones(8), return_complex=True)
+        spectrum = torch.fft.rfft(sound)
+        power = torch.view_as_real(frames).square().sum((1, 3))
+        return torch.cat([power, torch.fft.irfft(spectrum * spectrum), spectrum.abs()], 1) / 24
+
+
+class Chosen(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.Linear(4, 4)
+
+    def forward(self, x):
+        y = self.mix(x)
+        rows = y[x[:, 0] > 0]
+        return y * rows.sum(), rows, y.masked_select(x > 0), (x > 0).nonzero()

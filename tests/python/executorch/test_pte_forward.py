@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from pte_cases import FORWARD, paths
 from pte_checks import arrays, assert_gradients, assert_outputs, load
+from torch.utils._pytree import tree_leaves
 
 
 @pytest.mark.parametrize("name", FORWARD)
@@ -27,13 +28,23 @@ def test_each_branch_is_taken(value):
 
 
 @pytest.mark.parametrize(
-    "name", ["convnet", "sharing", "channels_last_ext", "xnnpack_dynamic", "xnnpack_ext"]
+    "name",
+    [
+        "convnet",
+        "sharing",
+        "channels_last_ext",
+        "xnnpack_dynamic",
+        "xnnpack_ext",
+        "scan",
+        "spectra",
+        "chosen",
+    ],
 )
 def test_weights_train_in_pytorchs_shapes_under_their_own_or_numbered_names(name):
     case = FORWARD[name]
     model, module, (x,) = case.model(), load(name, loss="cross_entropy"), case.inputs()
     labels = torch.arange(len(x)) % 3
-    F.cross_entropy(model(x), labels).backward()
+    F.cross_entropy(tree_leaves(model(x))[0], labels).backward()
     module.forward_backward(x.numpy(), labels.numpy())
     named = dict(model.named_parameters())
     numbered = {f"parameter.{i}": value for i, value in enumerate(named.values())}
@@ -56,13 +67,9 @@ def test_keywords_and_keys_name_inputs_and_outputs_and_fixed_numbers_are_left_ou
     assert [output.tolist() for output in found] == [[3, 6], [0, 10]]
 
 
-@pytest.mark.parametrize(
-    ("name", "reason"),
-    [("loop", "a loop.*export again"), ("xnnpack_half", "not in float32.*without the XNNPACK")],
-)
-def test_what_cannot_be_read_is_refused_with_the_remedy(name, reason):
-    with pytest.raises(penlight.UnsupportedError, match=reason):
-        load(name, penlight.Module)
+def test_what_cannot_be_read_is_refused_with_the_remedy():
+    with pytest.raises(penlight.UnsupportedError, match=r"not in float32.*without the XNNPACK"):
+        load("xnnpack_half", penlight.Module)
 
 
 def test_another_backend_is_refused_by_name(tmp_path):

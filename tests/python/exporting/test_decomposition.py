@@ -45,19 +45,19 @@ def test_formulas_replace_operators_and_no_grad_regions_survive(path):
 
 def test_an_operator_of_pytorch_is_decomposed(path):
     assert not _native.supports_operator("aten.special_entr", "default")
-    model = Net(lambda net, x: torch.special.entr(net.linear(x).sigmoid()))
+    model = Net(lambda net, x: torch.gradient(net.linear(x), dim=1)[0])
     penlight.export(model, torch.randn(3, 4), path)
     assert_same_forward(path, model, torch.randn(5, 4))
 
 
 def test_all_that_remains_is_named_with_its_place(path):
-    inner = Net(lambda net, x: opaque(x) + torch.fft.fft(x).real)
+    inner = Net(lambda net, x: opaque(x) + torch.special.airy_ai(x))
     with pytest.raises(penlight.UnsupportedError) as raised:
         penlight.export(nn.Sequential(nn.Linear(4, 4), inner), torch.randn(3, 4), path)
     message = str(raised.value)
     assert message.startswith(str(path))
     assert "penlight_test.opaque in 1 (" in message
-    assert "aten.fft_fft in 1 (" in message
+    assert "aten.special_airy_ai in 1 (" in message
     assert not path.exists()
 
 
@@ -75,10 +75,10 @@ def test_sizes_may_be_rounded_up_and_down(path):
 @pytest.mark.parametrize(
     ("function", "helps"),
     [
-        (torch.fft.fftshift, True),
+        (lambda x: torch.vander(x[0]), True),
         (opaque, False),
-        (torch.linalg.det, False),
-        (torch.nonzero, False),
+        (torch.linalg.svd, False),
+        (lambda x: x.argmax(1).bincount(), False),
     ],
 )
 def test_the_runtime_suggests_penlight_export_only_where_it_helps(path, function, helps):

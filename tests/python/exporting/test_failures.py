@@ -102,7 +102,7 @@ class Failure(NamedTuple):
 
 FAILURES = {
     "packing": Failure(packs, "packed sequence.*lengths - 1", pads),
-    "int": Failure(slices_by_int, r"\.item\(\).*mask instead", masks),
+    "int": Failure(slices_by_int, "a size.*from a tensor.*full size and mask", masks),
     "grad": Failure(differentiates, "derivative.*formula", differentiates_by_formula),
     "result.data =": Failure(assigns_result, r"assigns to `\.data`.*detach", detaches),
     "weight.data =": Failure(assigns_weight, r"assigns to `\.data`.*copy_", copies),
@@ -136,17 +136,18 @@ def test_the_line_and_the_remedy(path, name):
         assert_same_gradients(path, build(function), torch.randn(5, 3, 4))
 
 
-@pytest.mark.parametrize(
-    ("function", "words"),
-    [
-        (slices_by_item, r"\.item\(\).*mask"),
-        (lambda net, x: torch.vmap(net.linear)(x), "broadcast"),
-    ],
-)
-def test_what_fails_after_tracing_has_the_line_of_forward(path, function, words):
-    line = line_of(Net.forward, "self.function")
-    with pytest.raises(penlight.UnsupportedError, match=f"{line}.*{words}"):
-        penlight.export(build(function), torch.randn(2, 3, 4), path, check=False)
+def test_what_fails_after_tracing_has_the_line_of_forward(path):
+    line, model = (
+        line_of(Net.forward, "self.function"),
+        build(lambda net, x: torch.vmap(net.linear)(x)),
+    )
+    with pytest.raises(penlight.UnsupportedError, match=f"{line}.*broadcast"):
+        penlight.export(model, torch.randn(2, 3, 4), path, check=False)
+
+
+def test_a_slice_may_end_where_the_data_says(path):
+    penlight.export(build(slices_by_item), torch.randn(2, 3, 4), path)
+    assert_same_gradients(path, build(slices_by_item), torch.randn(5, 3, 4))
 
 
 def test_a_size_that_numpy_takes_has_a_remedy(path):

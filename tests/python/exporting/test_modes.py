@@ -62,7 +62,7 @@ def test_dropout_that_stays_on_in_eval_mode_stays_on(path):
 
 
 def test_an_eval_branch_that_cannot_be_exported_is_an_error_to_run(path):
-    model = Net(lambda net, x: net.linear(x) if net.training else x[x > 0])
+    model = Net(lambda net, x: net.linear(x) if net.training else torch.special.airy_ai(x))
     with pytest.warns(UserWarning, match="this file trains, but `forward` is an error"):
         penlight.export(model, torch.randn(2, 4), path)
     module = penlight.TrainingModule.load(path, loss="mse")

@@ -9,7 +9,7 @@ from .files import load, save
 
 @pytest.mark.parametrize(
     ("model", "helps"),
-    [(lambda x: torch.vander(x), True), (lambda x: x.nonzero(), False)],
+    [(lambda x: torch.vander(x), True), (lambda x: x.long().bincount(), False)],
     ids=["formula", "data-dependent"],
 )
 def test_lacking_operator(model, helps, tmp_path):

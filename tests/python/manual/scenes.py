@@ -92,6 +92,14 @@ def python_optimizers(names):
     np.testing.assert_allclose(names["schedule"].get_last_lr(), [2e-3 / 50, 2e-2 / 50])
 
 
+@scene("privacy.md", "Private training")
+def private_loop(names):
+    images, labels = batch(640)
+    penlight.export(nn.Sequential(nn.Flatten(), nn.Linear(784, 10)), (images,), "model.pt2")
+    yield {"images": images, "labels": labels}
+    assert 3 <= names["optimizer"].epsilon(1e-5) < 3.2
+
+
 @scene("exporting.md", "Exporting a model")
 def plain_export(_names):
     yield {"model": nn.Linear(4, 2), "example_batch": torch.randn(8, 4)}

@@ -24,7 +24,7 @@ def schemas(source):
 
 
 def sources():
-    folders = ("tensor", "nn", "complex")
+    folders = ("tensor", "nn", "complex", "matrices")
     return [path for name in folders for path in sorted(ROOT.glob(f"src/aten/{name}/*.cpp"))]
 
 
@@ -36,7 +36,9 @@ def manual_with_list():
     sections = [MANUAL.read_text().partition(LIST_HEADING)[0] + LIST_HEADING]
     for source in sources():
         if names := sorted({name.partition(".")[0] for name, _ in schemas(source)}):
-            entry = f"- **{source.stem.capitalize()}:** " + ", ".join(f"`{n}`" for n in names)
+            entry = f"- **{source.stem.capitalize().replace('_', ' ')}:** " + ", ".join(
+                f"`{n}`" for n in names
+            )
             sections.append(textwrap.fill(entry, 100, subsequent_indent="  "))
     return "\n".join(sections) + "\n"
 

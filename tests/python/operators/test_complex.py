@@ -98,7 +98,7 @@ def resynthesized(x, **options):
     [
         {"n_fft": 40, "hop_length": 16},
         {"n_fft": 64, "win_length": 50, "normalized": True},
-        {"n_fft": 35, "hop_length": 2, "onesided": False},
+        {"n_fft": 38, "hop_length": 2, "onesided": False},
         {"n_fft": 20, "hop_length": 20, "center": False},
     ],
     ids=str,

@@ -90,6 +90,17 @@ class MovingAverage(nn.Module):
         ),
         "a cast to 16 bits rounds": (lambda x: [x.half().float(), x.bfloat16().float()], (9,)),
         "a row that data picks": (lambda x: x[x.sum(1).argmax()], (3, 4)),
+        "a place in each row": (
+            lambda x, i: [
+                x[torch.arange(3), i],
+                x[torch.arange(3)[:, None], i - 3, torch.tensor([1])],
+                x[torch.arange(3)[:, None, None], torch.arange(4)],
+                x[torch.arange(3), i[:, None]],
+                x[torch.arange(3).flip(0), i],
+            ],
+            (3, 4, 2),
+            torch.tensor([3, 0, 0]),
+        ),
         "a write to such a row": (row_that_data_picks, torch.rand(3, 4)),
         "spectral norm writes with out=": (
             nn.utils.parametrizations.spectral_norm(nn.Linear(4, 3)),
@@ -178,8 +189,10 @@ def test_a_small_file_cannot_make_tracing_fill_the_memory(row, load):
 
 
 def test_every_missing_operator_is_named_at_load(load):
-    with pytest.raises(penlight.UnsupportedError, match=r"aten\.i0.*nonzero.*depends on data"):
-        load(lambda x: (x.i0(), x.nonzero()), torch.ones(3))
+    with pytest.raises(
+        penlight.UnsupportedError, match=r"aten\.bincount.*depends on data.*airy_ai"
+    ):
+        load(lambda x: (torch.special.airy_ai(x), x.long().bincount()), torch.ones(3))
 
 
 class Behind(nn.Module):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 
-from opinfo.judge import REFUSED, Verdict, is_expected, is_set_aside, judge_entry
+from opinfo.judge import REFUSED, Verdict, is_expected, judge_entry
 from opinfo.samples import ENTRIES, record_entry
 
 CACHE = Path(__file__).parents[3] / "build" / f"opinfo-{torch.__version__}"
@@ -22,23 +22,21 @@ def main():
     options = parser.parse_args()
 
     warnings.simplefilter("ignore", UserWarning)  # PyTorch's, about its own samples
-    counted, set_aside = collections.Counter(), collections.Counter()
+    counts = collections.Counter()
     samples = faults = 0
     for name in filter(re.compile(options.pattern).match, ENTRIES):
         if folders := record_entry(name, CACHE, options.samples):
             outcome = judge_entry(name, folders)
             samples += len(folders)
-            (set_aside if is_set_aside(name) else counted)[outcome.verdict] += 1
+            counts[outcome.verdict] += 1
             if name in REFUSED and outcome.verdict == Verdict.PASSED:
                 print(f"{name} passes these samples; if it passes all, take it out of refused.txt")
             if not is_expected(name, outcome):
                 faults += 1
                 print(f"{outcome.verdict.name:8}{name}, {outcome.detail:.400}", flush=True)
 
-    print(f"{samples} samples")
-    for title, counts in (("counted", counted), ("set aside", set_aside)):
-        verdicts = ", ".join(f"{counts[verdict]} {verdict.name.lower()}" for verdict in Verdict)
-        print(f"{counts.total()} entries {title}: {verdicts}")
+    verdicts = ", ".join(f"{counts[verdict]} {verdict.name.lower()}" for verdict in Verdict)
+    print(f"{samples} samples of {counts.total()} entries: {verdicts}")
     return int(faults > 0)
 
 

@@ -8,18 +8,6 @@ from pathlib import Path
 import penlight
 from comparison.replay import replay
 
-SET_ASIDE = {
-    "factorisations": (
-        r"linalg\.(cholesky|cond|det|eig|householder|inv|ldl|lstsq|lu|matrix_rank|pinv|qr|slogdet"
-        r"|solve|svd|tensorinv|tensorsolve)|cholesky|geqrf|logdet|lu$|lu_|ormqr|pinverse|qr$|svd"
-        r"|pca_lowrank|triangular_solve|norm\.nuc"
-    ),
-    "FFT": r"fft\.|stft|istft",
-    "special functions": r"special\.|digamma|erfinv|i0$|igamma|lgamma|mvlgamma|polygamma",
-    "sparse tensors": r"sparse\.|to_sparse",
-    "data-dependent shapes": r"argwhere|combinations|masked_select|nonzero$|unique",
-}
-
 # The entries that have a sample which Penlight refuses. Any other refusal is a fault.
 REFUSED = set(Path(__file__).with_name("refused.txt").read_text().split())
 
@@ -40,10 +28,6 @@ class Verdict(enum.IntEnum):
 class Outcome:
     verdict: Verdict
     detail: str = ""
-
-
-def is_set_aside(name):
-    return any(re.match(pattern, name) for pattern in SET_ASIDE.values())
 
 
 def is_expected(name, outcome):

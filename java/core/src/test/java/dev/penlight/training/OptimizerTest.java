@@ -68,6 +68,72 @@ class OptimizerTest {
   }
 
   @Test
+  void passesEverySettingOfAdagrad() {
+    assertPath(p -> Adagrad.create(p, 0.1), SLOPE_ONE, 0.9, 0.9 - 0.1 / Math.sqrt(2));
+    assertPath(
+        p -> Adagrad.builder(p).initialAccumulatorValue(3).eps(2).learningRateDecay(1).build(),
+        SLOPE_ONE,
+        0.9975,
+        0.9975 - 0.005 / (Math.sqrt(5) + 2));
+  }
+
+  @Test
+  void sparseAdamTakesOnlySparseTables() {
+    try (TrainingModule module = power()) {
+      SparseAdam.Builder builder = SparseAdam.builder(module.namedParameters()).betas(0.5, 0.6);
+      assertFails(IllegalArgumentException.class, builder.eps(0.1)::build, "sparse=True");
+    }
+  }
+
+  @Test
+  void aPlateauLowersTheRate() {
+    try (TrainingModule module = power()) {
+      ReduceLROnPlateau plateau =
+          ReduceLROnPlateau.builder(SGD.create(module.namedParameters(), 1))
+              .maximize(true)
+              .absoluteThreshold(true)
+              .threshold(1)
+              .patience(1)
+              .cooldown(1)
+              .factor(0.5)
+              .minLearningRate(0.3)
+              .build();
+      double[] metrics = {10, 12, 12.5, 13, 0, 0, 0};
+      double[] rates = {1, 1, 1, 0.5, 0.5, 0.5, 0.3};
+      for (int i = 0; i < metrics.length; i++) {
+        plateau.step(metrics[i]);
+        assertArrayEquals(new double[] {rates[i]}, plateau.getLastLearningRates());
+      }
+    }
+  }
+
+  @Test
+  void privateStepsTakeAnySampleAndCountWhatTheySpend() {
+    try (TrainingModule module = xor().build()) {
+      SGD optimizer = SGD.create(module.namedParameters(), 0.1);
+      optimizer.makePrivate(2, 1, 1, 4);
+      int empty = 0;
+      for (int step = 0; step < 100; step++) {
+        int[] batch = optimizer.sampleBatch();
+        float[] bits = new float[2 * batch.length];
+        long[] labels = new long[batch.length];
+        for (int i = 0; i < batch.length; i++) {
+          bits[2 * i] = batch[i] / 2;
+          bits[2 * i + 1] = batch[i] % 2;
+          labels[i] = batch[i] / 2 ^ batch[i] % 2;
+        }
+        EValue y = EValue.from(Tensor.fromBlob(labels, new long[] {batch.length}));
+        EValue[] outputs = module.step(optimizer, floats(bits, batch.length, 2), y);
+        assertArrayEquals(new long[] {batch.length, 2}, outputs[1].toTensor().shape());
+        empty += batch.length == 0 ? 1 : 0;
+      }
+      assertEquals(32, empty, 30);
+      // As Opacus's Rényi accountant gives it.
+      assertEquals(7.03344, optimizer.epsilon(1e-5), 1e-4);
+    }
+  }
+
+  @Test
   void onlyAdamWDecaysApartFromTheGradient() {
     EValue half = vector(0.5f, 0);
     assertPath(p -> AdamW.builder(p).learningRate(0.1).weightDecay(0.1).build(), half, 0.89);

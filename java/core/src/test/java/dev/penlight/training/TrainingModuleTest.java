@@ -101,6 +101,22 @@ class TrainingModuleTest {
   }
 
   @Test
+  void aLossTakesItsOptions() {
+    try (TrainingModule module = xor().weight(1, 3).labelSmoothing(0.5).ignoreIndex(7).build()) {
+      EValue[] outputs = module.forward(floats(new float[] {1, 0, 0, 0}, 2, 2), longs(0, 7));
+      float[] z = outputs[1].toTensor().getDataAsFloatArray();
+      double total = Math.log(Math.exp(z[0]) + Math.exp(z[1]));
+      assertEquals(0.75 * (total - z[0]) + 0.75 * (total - z[1]), first(outputs)[0], 1e-5);
+    }
+    TrainingModule.Builder binary =
+        TrainingModule.builder(data("java/dot.pt2")).loss(Loss.BCE_WITH_LOGITS);
+    try (TrainingModule module = binary.posWeight(4).build()) {
+      EValue[] outputs = module.forward(vector(0, 0, 0), floats(new float[] {1}));
+      assertEquals(4 * Math.log(2), first(outputs)[0], 1e-5);
+    }
+  }
+
+  @Test
   void gradientsAccumulateOnRequest() {
     try (TrainingModule module = power()) {
       module.forwardBackward(vector(5, 0));
