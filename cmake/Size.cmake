@@ -33,18 +33,25 @@ function(_penlight_shrink_targets)
     target_sources(penlight PRIVATE ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/no_demangler.cpp)
   endif()
 
-  # A selective build gives up some speed in all but the kernels and core/. -Oz pays only together
-  # with link-time optimisation: alone, it leaves many small functions, each with an unwind table.
-  if(PENLIGHT_SELECTION AND PENLIGHT_LINKER_MERGES_FUNCTIONS
-     AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
-    foreach(layer formats graph aten autodiff passes plan runtime train api api_training jni
-                  language language_training api_text api_text_training)
-      if(TARGET penlight_${layer})
-        target_compile_options(penlight_${layer} PRIVATE "$<${release}:-Oz;-flto>")
-      endif()
-    endforeach()
-    target_link_options(penlight_core INTERFACE $<${release}:-flto>)
+  # -Oz pays only together with link-time optimisation: alone, it leaves many small functions, each
+  # with an unwind table. The objects also hold machine code, so that the tests link quickly.
+  if(NOT PENLIGHT_LINKER_MERGES_FUNCTIONS OR NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang"
+     OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 18)
+    return()
   endif()
+  # These take little of the time to compile a plan. A selective build gives up some speed in all
+  # but the vector loops.
+  set(layers aten autodiff train api_training jni language_training api_text api_text_training)
+  if(PENLIGHT_SELECTION)
+    list(APPEND layers formats graph passes plan runtime api language)
+    penlight_optimize(penlight_kernels -Os)
+  endif()
+  foreach(layer ${layers})
+    if(TARGET penlight_${layer})
+      target_compile_options(penlight_${layer} PRIVATE "$<${release}:-Oz;-flto;-ffat-lto-objects>")
+    endif()
+  endforeach()
+  target_link_options(penlight PRIVATE "$<${release}:-flto;-ffat-lto-objects>")
 endfunction()
 
 # The targets exist once the top folder has been read.

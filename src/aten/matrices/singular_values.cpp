@@ -45,7 +45,9 @@ Value sorted(Value x, bool descending) { return gather(x, -1, argsort(x, -1, des
 /// Shifted to be positive, a symmetric matrix has its singular vectors for eigenvectors.
 Value eigenvalues(Value given, std::string_view triangle) {
   const Value a = symmetric(triangle == "U" || triangle == "u" ? transposed(given) : given);
-  const Value v = right_vectors(a + identity_like(a) * p_norm(a, 2, {a.rank() - 2, a.rank() - 1}));
+  // The shift narrows the relative gaps between the values, so it needs more digits.
+  const Value shifted = cast(a, DType::float64) + identity_like(a) * p_norm(a, 2, {a.rank() - 2, a.rank() - 1});
+  const Value v = cast(right_vectors(shifted), a.dtype());
   return sorted(squeeze(sum(v * matmul(a, v), {-2}), -2), false);
 }
 

@@ -44,8 +44,8 @@ def test_formulas_replace_operators_and_no_grad_regions_survive(path):
 
 
 def test_an_operator_of_pytorch_is_decomposed(path):
-    assert not _native.supports_operator("aten.special_entr", "default")
-    model = Net(lambda net, x: torch.gradient(net.linear(x), dim=1)[0])
+    assert not _native.supports_operator("aten.frobenius_norm", "dim")
+    model = Net(lambda net, x: torch.frobenius_norm(net.linear(x), 1))
     penlight.export(model, torch.randn(3, 4), path)
     assert_same_forward(path, model, torch.randn(5, 4))
 
@@ -75,9 +75,9 @@ def test_sizes_may_be_rounded_up_and_down(path):
 @pytest.mark.parametrize(
     ("function", "helps"),
     [
-        (lambda x: torch.vander(x[0]), True),
+        (lambda x: torch.frobenius_norm(x, 1), True),
         (opaque, False),
-        (torch.linalg.svd, False),
+        (lambda x: torch.linalg.svd(x)[1], False),
         (lambda x: x.argmax(1).bincount(), False),
     ],
 )
