@@ -6,6 +6,7 @@
 #include "graph/attention.h"
 #include "graph/cross_entropy.h"
 #include "graph/detection.h"
+#include "graph/fourier.h"
 #include "graph/ops.h"
 #include "graph/recurrence.h"
 
@@ -142,6 +143,7 @@ constexpr KeyedTable<PrimitiveRule> kPrimitiveRules = {
     {Primitive::attention, nullptr, kHasAttentionKernels ? attention_gradients : nullptr},
     {Primitive::linear_cross_entropy, nullptr,
      kHasLinearCrossEntropy ? linear_cross_entropy_gradients : nullptr},
+    {Primitive::fourier, nullptr, kHasFourier ? fourier_gradients : nullptr},
     {Primitive::recurrence, nullptr, kHasRecurrence ? recurrence_gradients : nullptr},
     {Primitive::input, nullptr},
     {Primitive::constant, nullptr},

@@ -145,6 +145,13 @@ Value convolution_filter_gradient(Value image, Value dy, const Sliding& sliding)
       {{DType::float32, {height, width, image.size(3) / sliding.groups, dy.size(3)}}});
 }
 
+Value filter_gradients_by_image(Value image, Value dy, const Sliding& sliding) {
+  expect(image.size(0) >= kFewestImagesApart, "a batch of ", image.size(0), " fills no vector");
+  Type type = convolution_filter_gradient(image, dy, sliding).type();
+  type.shape.push_back(image.size(0));
+  return image.graph().add(Primitive::convolution_filter_gradient, {image, dy}, sliding, {type});
+}
+
 Maxima max_pool(Value image, const Window& window, Extent output) {
   check_pooling(image, window);
   if (is_float64(image)) return float64::max_pool(image, window, output);

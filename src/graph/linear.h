@@ -22,6 +22,13 @@ Value convolution(Value image, Value filter, const Sliding& sliding, Extent outp
 /// Also the transposed convolution.
 Value convolution_input_gradient(Value dy, Value filter, const Sliding& sliding, Extent input);
 Value convolution_filter_gradient(Value image, Value dy, const Sliding& sliding);
+/// The same primitive without its sum over the batch, which is the result's last axis. Its kernel
+/// has an image in each lane, so it takes float32 batches of at least `kFewestImagesApart`.
+Value filter_gradients_by_image(Value image, Value dy, const Sliding& sliding);
+inline constexpr int64_t kFewestImagesApart = 16;
+inline bool is_by_image(const Node& node) {
+  return node.primitive == Primitive::convolution_filter_gradient && node.result().rank() == 5;
+}
 
 struct Maxima {
   Value values;

@@ -9,6 +9,7 @@
 #include "graph/cross_entropy.h"
 #include "graph/decomposition.h"
 #include "graph/detection.h"
+#include "graph/fourier.h"
 #include "graph/ops.h"
 #include "graph/quantization.h"
 #include "graph/recurrence.h"
@@ -80,7 +81,8 @@ Value convolution(const Node& n, X x) {
   const auto& sliding = n.get<Sliding>();
   const auto image = [&](Value y) { return sliding.batch_last ? move_axis(y, 3, 0) : y; };
   if (n.primitive == Primitive::convolution_filter_gradient) {
-    return convolution_filter_gradient(image(x[0]), image(x[1]), sliding);
+    const auto build = is_by_image(n) ? filter_gradients_by_image : convolution_filter_gradient;
+    return build(image(x[0]), image(x[1]), sliding);
   }
   const Extent extent =
       sliding.batch_last ? Extent{shape_of(n).at(0), shape_of(n).at(1)} : extent_of(n);
@@ -120,6 +122,7 @@ Value loop(const Node& n, X x) {
   return kBuild(x, n.get<Recurrence>());
 }
 
+Value fourier(const Node& n, X x) { return graph::fourier(x, 1, shape_of(n).at(2)); }
 Value suppress(const Node& /*n*/, X x) { return graph::suppress(x[0], x[1], 0); }
 Value align_regions(const Node& n, X x) {
   return graph::align_regions(x[0], x[1], extent_of(n), 0);
@@ -265,6 +268,7 @@ constexpr KeyedTable<Row> kPrimitives = {
         rule::loop<recurrence_gradient>).costing(kHasRecurrence ? recurrence_flops : nullptr),
 
     Row(Primitive::iterate, "iterate", Kind::kernel, -1),
+    Row(Primitive::fourier, "fourier", Kind::kernel, -1, rule::fourier),
     Row(Primitive::suppress, "suppress", Kind::kernel, 2, rule::suppress),
     Row(Primitive::align_regions, "align_regions", Kind::kernel, 2, rule::align_regions),
     Row(Primitive::align_regions_gradient, "align_regions_gradient", Kind::kernel, 2),

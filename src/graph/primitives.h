@@ -49,6 +49,7 @@ enum class Primitive : uint8_t {
   recurrence,
   recurrence_gradient,
   iterate,
+  fourier,
   suppress,
   align_regions,
   align_regions_gradient,

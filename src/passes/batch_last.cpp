@@ -1,5 +1,6 @@
 #include "passes/batch_last.h"
 
+#include "graph/linear.h"
 #include "kernels/convolution/batch_last.h"
 
 namespace penlight::passes {
@@ -27,7 +28,7 @@ std::vector<View> batch_last_convolution(const Node& node, const std::vector<Vie
                                        gives_filter ? operands[1].shape : result.shape,
                                        sliding.window, sliding.groups};
   if (node.primitive == Primitive::convolution_input_gradient) std::swap(layer.input, layer.output);
-  if (!kernels::prefers_batch_last(layer)) return {};
+  if (!is_by_image(node) && !kernels::prefers_batch_last(layer)) return {};
 
   sliding.batch_last = true;
   if (!gives_filter) result.shape = permuted(result.shape, kBatchLast);

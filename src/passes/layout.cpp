@@ -68,7 +68,7 @@ class Layout {
       std::ranges::move(lay_out_attention(node, std::move(operands)), &views_[node.id]);
       return;
     }
-    if (kernels::kHasConvolution && optimizes_) {
+    if (kernels::kHasConvolution && (optimizes_ || is_by_image(node))) {
       if (Views results = lay_out_batch_last(node, operands); !results.empty()) {
         std::ranges::move(results, &views_[node.id]);
         return;

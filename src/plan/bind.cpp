@@ -3,11 +3,13 @@
 #include "core/keyed_table.h"
 #include "core/selection.h"
 #include "graph/attention.h"
+#include "graph/fourier.h"
 #include "graph/iteration.h"
 #include "graph/recurrence.h"
 #include "kernels/attention/attention.h"
 #include "kernels/cache/cached_attention.h"
 #include "kernels/detection/detection.h"
+#include "kernels/fourier/fourier.h"
 #include "kernels/indexing/indexing.h"
 #include "kernels/indexing/sequence.h"
 #include "kernels/pooling/pooling.h"
@@ -170,6 +172,11 @@ KernelPointer bind_sequence(const Task& task, int threads) {
                                            : make_argsort(problem, descending, threads);
 }
 
+KernelPointer bind_fourier(const Task& task, int threads) {
+  const Value y = task.node->result();
+  return make_fourier({y.size(1), y.operand(0).size(1), y.size(2), y.node().get<Scalar>().integer, y.node().operands.size() == 1}, threads);
+}
+
 KernelPointer bind_suppression(const Task& task, int /*threads*/) {
   return make_suppression(task.node->result().size(), task.node->get<Scalar>().real);
 }
@@ -212,6 +219,7 @@ constexpr KeyedTable<Binding> kBindings = {
      is_selected("cached_attention") ? bind_cached_attention : nullptr},
     {Primitive::recurrence, kHasRecurrence ? bind_recurrence : nullptr},
     {Primitive::recurrence_gradient, kHasRecurrence ? bind_recurrence : nullptr},
+    {Primitive::fourier, kHasFourier ? bind_fourier : nullptr},
     {Primitive::suppress, is_selected("nms") ? bind_suppression : nullptr},
     {Primitive::align_regions, is_selected("roi_align") ? bind_regions : nullptr},
     {Primitive::align_regions_gradient, is_selected("roi_align") ? bind_regions : nullptr},

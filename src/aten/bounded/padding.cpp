@@ -123,6 +123,9 @@ Values harmless_operands(const Node& node, const std::vector<Bounded>& operands,
                             (x.size() > 1 && !is_bounded_only_along(operands[1], -1)),
                         "a window along");
       break;
+    case Primitive::fourier:
+      refuse_bounded_if(!is_bounded_only_along(first, 0), "a transform along");
+      break;
     case Primitive::align_regions:
       refuse_bounded_if(!is_bounded_only_along(first, 0), "an image of");
       break;

@@ -1,133 +1,102 @@
-// Within this file, signals are the columns of a value [parts, n, signals], with one part or two.
+// Within this file, signals are the rows of a matrix.
 #include "aten/complex/fourier.h"
 
 #include <bit>
 #include <cmath>
-#include <numbers>
+#include <functional>
 
 #include "aten/complex/complex.h"
 #include "aten/formulas.h"
+#include "core/turns.h"
+#include "graph/fourier.h"
 #include "graph/limits.h"
 #include "graph/sweep.h"
 
 namespace penlight::aten {
 namespace {
 
-/// A stage of radix r costs 8 r operations an element, and a pass over memory about 200.
-constexpr int64_t kUsualRadix = 32;
-/// Up to this prime, its matrix is cheaper than Bluestein's three transforms of twice the length.
+/// The points of a vector of signals then stay in the second-level cache.
+constexpr int64_t kLongestInKernel = 4096;
+/// Splitting a signal gives more, to fill the vectors; below this length that does not pay.
+constexpr int64_t kShortestSplit = 256;
+constexpr int64_t kFewestSignals = 4;
+/// Up to this prime, plain sums are cheaper than Bluestein's three transforms of twice the length.
 constexpr int64_t kLargestRadix = 127;
 
-/// exp(sign 2 pi i turn(row, column) / n), times the scale, as [rows, columns].
-Complex phases(Value like, int64_t rows, int64_t columns, int64_t n, int sign, double scale,
-               const auto& turn) {
+/// exp(sign 2 pi i turn(row, column) / n), as [rows, columns].
+Complex phases(Value like, int64_t rows, int64_t columns, int64_t n, int sign, const auto& turn) {
   check_table_size(rows * columns);
   const auto cosines = core::Tensor::uninitialized(DType::float64, {rows, columns});
   const auto sines = cosines.clone();
   for (int64_t i = 0; i < rows * columns; ++i) {
-    // By quarters, so that multiples of a right angle give exact zeros.
-    const int64_t quarters = 4 * (turn(i / columns, i % columns) % n);
-    const double angle =
-        std::numbers::pi / 2 * static_cast<double>(quarters % n) / static_cast<double>(n);
-    const double around[] = {std::cos(angle), std::sin(angle), -std::cos(angle), -std::sin(angle)};
-    cosines.elements<double>()[static_cast<size_t>(i)] = scale * around[(4 - quarters / n) % 4];
-    sines.elements<double>()[static_cast<size_t>(i)] =
-        sign * scale * around[(5 - quarters / n) % 4];
+    const auto [cosine, sine] = unit_turn(turn(i / columns, i % columns), n);
+    cosines.elements<double>()[static_cast<size_t>(i)] = cosine;
+    sines.elements<double>()[static_cast<size_t>(i)] = sign * sine;
   }
   return {constant(like.graph(), cosines.converted(like.dtype())),
           constant(like.graph(), sines.converted(like.dtype()))};
 }
 
-Complex product_phases(Value like, int64_t rows, int64_t columns, int64_t n, int sign,
-                       double scale = 1) {
-  return phases(like, rows, columns, n, sign, scale, [](int64_t j, int64_t k) { return j * k; });
-}
-
-Complex parts_of(Value z) {
-  return {slice_at(z, 0, 0), z.size(0) == 2 ? slice_at(z, 0, 1) : Value()};
-}
-
-Value stacked(const Complex& x, int64_t axis = 0) {
-  const Value real = unsqueeze(x.real, axis);
-  return x.imaginary ? concatenate({real, unsqueeze(x.imaginary, axis)}, axis) : real;
-}
-
-/// The real matrix [..., 2, rows, parts * columns] that multiplies by the complex one.
-Value as_real_matrix(const Complex& m, int64_t parts) {
-  if (parts == 1) return stacked(m, -3);
-  return stacked({concatenate({m.real, -m.imaginary}, -1), concatenate({m.imaginary, m.real}, -1)},
-                 -3);
-}
-
-/// The factor of n nearest to the radix of even stages; 1 if n has no small one.
-int64_t first_radix(int64_t n) {
-  const double size = std::log(static_cast<double>(n));
-  const double ideal = size / std::ceil(size / std::log(kUsualRadix + 0.5));
-  const auto distance = [&](int64_t radix) {
-    return std::abs(std::log(static_cast<double>(radix)) - ideal);
-  };
-  int64_t best = 1;
-  for (int64_t radix = 2; radix <= std::min(n, kLargestRadix); ++radix) {
-    if (n % radix == 0 && (best == 1 || distance(radix) < distance(best))) best = radix;
+bool has_small_factors(int64_t n) {
+  for (int64_t radix = 2; radix <= kLargestRadix; ++radix) {
+    while (n % radix == 0) n /= radix;
   }
-  return best;
+  return n == 1;
 }
 
-Value transform(Value z, int sign, int64_t kept, double scale);
+/// The largest that is at most the root of n.
+int64_t middle_factor(int64_t n) {
+  auto factor = static_cast<int64_t>(std::sqrt(static_cast<double>(n)));
+  while (n % factor != 0) --factor;
+  return factor;
+}
+
+Complex transform(const Complex& x, int sign, int64_t kept);
 
 /// j k = (j^2 + k^2 - (k - j)^2) / 2 makes the transform a convolution, which may have any length.
-Value by_bluestein(Value z, int sign, int64_t kept, double scale) {
-  const int64_t n = z.size(1);
-  const auto length = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * n - 1)));
-  const Complex chirp =
-      phases(z, n, 1, 2 * n, sign, 1, [](int64_t j, int64_t /*k*/) { return j * j; });
+Complex by_bluestein(const Complex& x, int sign, int64_t kept) {
+  const int64_t n = x.real.size(1);
+  // Three, four or five times a power of two.
+  const auto unit = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(n + kept) / 3));
+  const int64_t length = round_up(n + kept - 1, unit);
+  const Complex chirp = phases(x.real, 1, n, 2 * n, sign, [](int64_t /*row*/, int64_t j) { return j * j; });
   const Complex filter = each_part(conjugate(chirp), [&](Value part) {
-    return pad(part, 0, length, 0) + pad(slice(part, 0, 1, n - 1), 0, length, length - 1, -1);
+    return (pad(slice(part, 1, 0, kept), 1, length, 0) + pad(slice(part, 1, 1, n - 1), 1, length, length - 1, -1)) / length;
   });
-  const auto spectrum = [&](const Complex& x) {
-    return parts_of(transform(stacked(with_length(x, 0, length)), -1, length, 1));
-  };
-  const Value product = stacked(spectrum(parts_of(z) * chirp) * spectrum(filter));
-  const Value convolved = transform(product, 1, kept, scale / static_cast<double>(length));
-  return stacked(parts_of(convolved) * with_length(chirp, 0, kept));
+  const Complex product = transform(with_length(x * chirp, 1, length), -1, length) * transform(filter, -1, length);
+  return transform(product, 1, kept) * with_length(chirp, 1, kept);
 }
 
 /// With n = r m, j = j1 m + j2 and k = k1 + r k2: transforms of length r over j1, a turn by
 /// j2 k1 / n, and transforms of length m over j2.
-Value transform(Value z, int sign, int64_t kept, double scale) {
-  const int64_t parts = z.size(0);
-  const int64_t n = z.size(1);
-  const int64_t signals = z.size(2);
-  const int64_t r = n == 1 ? 1 : first_radix(n);
-  const int64_t m = n / r;
-  if (r == 1 && n > 1) return by_bluestein(z, sign, kept, scale);
-  const Value first =
-      as_real_matrix(product_phases(z, m == 1 ? kept : r, r, r, sign, scale), parts);
-  const Value columns = reshape(z, {parts * r, m * signals});
-  if (m == 1)
-    return reshape(matmul(reshape(first, {2 * kept, parts * r}), columns), {2, kept, signals});
+Complex by_splitting(const Complex& x, int sign, int64_t kept, int64_t r) {
+  const int64_t signals = x.real.size(0);
+  const int64_t m = x.real.size(1) / r;
+  const auto flipped = [&](const Complex& z, int64_t rows, int64_t columns, const Shape& shape) {
+    return each_part(z, [&](Value part) { return reshape(transposed(reshape(part, {signals, rows, columns})), shape); });
+  };
+  const Complex inner = flipped(transform(flipped(x, r, m, {signals * m, r}), sign, r), m, r, {signals, r, m});
+  const Complex turned = each_part(inner * phases(x.real, r, m, r * m, sign, std::multiplies()),
+                                   [&](Value part) { return reshape(part, {signals * r, m}); });
+  const int64_t count = ceil_div(kept, r);
+  return with_length(flipped(transform(turned, sign, count), r, count, {signals, count * r}), 1, kept);
+}
 
-  const int64_t rows = ceil_div(kept, r);
-  constexpr int64_t kFewestSignals = 16;
-  Value y;
-  if (m <= kUsualRadix && signals >= kFewestSignals) {
-    // Each k1 has a matrix of its own, which holds the turn: no pass lies between the products.
-    const Value inner = matmul(reshape(transposed(first, 0, 1), {2 * r, parts * r}), columns);
-    const Complex second = each_part(product_phases(z, rows * r, m, n, sign), [&](Value part) {
-      return transposed(reshape(part, {rows, r, m}), 0, 1);
-    });
-    y = matmul(reshape(as_real_matrix(second, 2), {r, 2 * rows, 2 * m}),
-               reshape(inner, {r, 2 * m, signals}));
-    y = permute(reshape(y, {r, 2, rows, signals}), {1, 2, 0, 3});
-  } else {
-    const Value inner =
-        reshape(matmul(reshape(first, {2 * r, parts * r}), columns), {2, r, m, signals});
-    const Complex turns =
-        each_part(product_phases(z, r, m, n, sign), [](Value part) { return unsqueeze(part, -1); });
-    y = transform(reshape(transposed(stacked(parts_of(inner) * turns), 1, 2), {2, m, r * signals}),
-                  sign, rows, 1);
-  }
-  return slice(reshape(y, {2, rows * r, signals}), 1, 0, kept);
+/// For float64, which the kernel lacks.
+Complex by_sums(const Complex& x, int sign, int64_t kept) {
+  const int64_t n = x.real.size(1);
+  const Complex terms = each_part(x, [](Value part) { return unsqueeze(part, 1); }) * phases(x.real, kept, n, n, sign, std::multiplies());
+  return each_part(terms, [](Value part) { return squeeze(sum(part, {2}), 2); });
+}
+
+Complex transform(const Complex& x, int sign, int64_t kept) {
+  const int64_t n = x.real.size(1);
+  if (!has_small_factors(n)) return by_bluestein(x, sign, kept);
+  const int64_t r = middle_factor(n);
+  if (x.real.dtype() == DType::float64) return r < 3 ? by_sums(x, sign, kept) : by_splitting(x, sign, kept, r);
+  if (n > (x.real.size(0) < kFewestSignals ? kShortestSplit : kLongestInKernel)) return by_splitting(x, sign, kept, r);
+  const Value y = graph::fourier(x.imaginary ? Values{x.real, x.imaginary} : Values{x.real}, sign, kept);
+  return {slice_at(y, 0, 0), slice_at(y, 0, 1)};
 }
 
 }  // namespace
@@ -135,12 +104,13 @@ Value transform(Value z, int sign, int64_t kept, double scale) {
 Complex fourier(const Complex& x, int64_t axis, int sign, int64_t kept, double scale) {
   const int64_t n = x.real.size(axis);
   expect(n > 0, "a transform needs at least one point");
-  Shape shape = move_axis(x.real, axis, 0).shape();
-  const Complex columns = each_part(
-      x, [&](Value part) { return reshape(move_axis(part, axis, 0), {n, part.size() / n}); });
-  shape[0] = kept;
-  return each_part(parts_of(transform(stacked(columns), sign, kept, scale)),
-                   [&](Value part) { return move_axis(reshape(part, shape), 0, axis); });
+  Shape shape = move_axis(x.real, axis, -1).shape();
+  const Complex rows = each_part(
+      x, [&](Value part) { return reshape(move_axis(part, axis, -1), {part.size() / n, n}); });
+  shape.back() = kept;
+  return each_part(transform(rows, sign, kept), [&](Value part) {
+    return move_axis(reshape(scale == 1 ? part : part * scale, shape), -1, axis);
+  });
 }
 
 Value real_fourier(const Complex& x, int64_t axis, int sign, int64_t length, double scale) {

@@ -1,8 +1,7 @@
 // The discrete Fourier transform of any length, in n log n.
 //
-// It is a formula: Cooley and Tukey's splitting, down to transforms so short that each is one
-// matrix product over all the signals. So it runs on the kernels of products, and its gradient
-// follows.
+// Signals that are long, or too few to fill vectors, are split by Cooley and Tukey's method, down to
+// those that `graph::fourier` takes.
 #pragma once
 
 #include "aten/operator.h"

@@ -1,6 +1,7 @@
 #include "kernels/convolution/batch_last.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "kernels/convolution/batch_tiles.h"
 #include "kernels/convolution/winograd/winograd.h"
@@ -110,12 +111,11 @@ class PixelProducts final : public Kernel {
   std::vector<ptrdiff_t> result_rows_;
 };
 
-/// The filter's gradient, a *patch* of output pixels at a time. Scratch memory holds the tasks'
-/// partial sums.
-class TapProducts final : public Kernel {
+/// The sums of a filter's gradient, a *patch* of output pixels at a time.
+class TapSums {
  public:
-  TapProducts(const ConvolutionProblem& problem, int threads)
-      : gemm_(describe_one_image(problem, Pass::filter_gradient)), images_(problem.input[0]) {
+  TapSums(const ConvolutionProblem& problem, int64_t images)
+      : gemm_(describe_one_image(problem, Pass::filter_gradient)), images_(images), by_image_(problem.by_image) {
     // A tile reads seven runs of so many floats, which should stay in the first-level cache.
     constexpr int64_t kRunFloats = 768;
     int64_t pixels = std::max<int64_t>(kRunFloats / images_, 1);
@@ -124,38 +124,29 @@ class TapProducts final : public Kernel {
       patches_[axis] = std::max<int64_t>((size + pixels / 2) / pixels, 1);
       pixels = std::max<int64_t>(pixels / size, 1);
     }
-    const int64_t most = threads == 1 ? 1 : int64_t{4} * threads;
-    tasks_ = tasks_for(problem, std::min(most, patches_[0] * patches_[1]));
   }
 
-  size_t table_bytes() const override { return gemm_.parts.capacity() * sizeof(Gemm::Part); }
-  size_t scratch_bytes() const override {
-    return static_cast<size_t>((tasks_ - 1) * gemm_.c_size) * sizeof(float);
-  }
+  int64_t patches() const { return patches_[0] * patches_[1]; }
+  int64_t filter_size() const { return gemm_.c_size; }
+  size_t table_bytes() const { return gemm_.parts.capacity() * sizeof(Gemm::Part); }
 
-  void run(const Call& call) const noexcept override {
-    const auto operand = [&](size_t index) { return static_cast<float*>(call.operands[index]); };
-    auto* const partial_sums = reinterpret_cast<float*>(call.scratch);
-    call.pool.for_each(tasks_, [&](int64_t task, int /*worker*/) {
-      float* const sums = task == 0 ? operand(2) : partial_sums + (task - 1) * gemm_.c_size;
-      std::fill_n(sums, gemm_.c_size, 0.0F);
-      const Gemm::BatchAxis& groups = gemm_.batch[0];
-      const Interval share = share_of(patches_[0] * patches_[1], task, tasks_);
-      for (int64_t patch = share.begin; patch < share.end; ++patch) {
-        if (call.cancellation.requested()) return;
-        for (int64_t group = 0; group < groups.count; ++group) {
-          for (const Gemm::Part& part : gemm_.parts) {
-            add_part(part, patch,
-                     {.a = operand(0) + (group * groups.a_step + part.a_offset) * images_,
-                      .b = operand(1) + group * groups.b_step * images_,
-                      .c = sums + group * groups.c_step + part.c_offset,
-                      .columns = static_cast<ptrdiff_t>(gemm_.columns),
-                      .images = static_cast<ptrdiff_t>(images_)});
-          }
+  void sum(const float* input, const float* dy, float* sums, Interval patches, Cancellation cancellation) const {
+    const int64_t each = by_image_ ? images_ : 1;
+    std::fill_n(sums, gemm_.c_size * each, 0.0F);
+    const Gemm::BatchAxis& groups = gemm_.batch[0];
+    for (int64_t patch = patches.begin; patch < patches.end && !cancellation.requested(); ++patch) {
+      for (int64_t group = 0; group < groups.count; ++group) {
+        for (const Gemm::Part& part : gemm_.parts) {
+          add_part(part, patch,
+                   {.a = input + (group * groups.a_step + part.a_offset) * images_,
+                    .b = dy + group * groups.b_step * images_,
+                    .c = sums + (group * groups.c_step + part.c_offset) * each,
+                    .columns = static_cast<ptrdiff_t>(gemm_.columns),
+                    .images = static_cast<ptrdiff_t>(images_),
+                    .by_image = by_image_});
         }
       }
-    });
-    add_partial_sums(call.pool, operand(2), partial_sums, tasks_ - 1, gemm_.c_size);
+    }
   }
 
  private:
@@ -186,9 +177,85 @@ class TapProducts final : public Kernel {
 
   const Gemm gemm_;
   const int64_t images_;
+  const bool by_image_;
   /// Along the height and the width.
   std::array<int64_t, 2> patches_ = {};
-  int64_t tasks_ = 1;
+};
+
+/// The filter's gradient. Scratch memory holds the tasks' partial sums.
+class TapProducts final : public Kernel {
+ public:
+  TapProducts(const ConvolutionProblem& problem, int threads)
+      : sums_(problem, problem.input[0]),
+        tasks_(tasks_for(problem, std::min<int64_t>(threads == 1 ? 1 : 4 * threads, sums_.patches()))) {}
+
+  size_t table_bytes() const override { return sums_.table_bytes(); }
+  size_t scratch_bytes() const override {
+    return static_cast<size_t>((tasks_ - 1) * sums_.filter_size()) * sizeof(float);
+  }
+
+  void run(const Call& call) const noexcept override {
+    const auto operand = [&](size_t index) { return static_cast<float*>(call.operands[index]); };
+    auto* const partial_sums = reinterpret_cast<float*>(call.scratch);
+    call.pool.for_each(tasks_, [&](int64_t task, int /*worker*/) {
+      sums_.sum(operand(0), operand(1), task == 0 ? operand(2) : partial_sums + (task - 1) * sums_.filter_size(),
+                share_of(sums_.patches(), task, tasks_), call.cancellation);
+    });
+    add_partial_sums(call.pool, operand(2), partial_sums, tasks_ - 1, sums_.filter_size());
+  }
+
+ private:
+  const TapSums sums_;
+  const int64_t tasks_;
+};
+
+/// A filter's gradient for each image. A worker first copies a vector of images to scratch memory:
+/// where they lie, a batch apart, they would crowd into a few of the cache's sets.
+class ImageProducts final : public Kernel {
+ public:
+  ImageProducts(const ConvolutionProblem& problem, int threads)
+      : sums_(problem, lanes_),
+        images_(problem.input[0]),
+        sizes_{element_count(problem.input) / images_, element_count(problem.output) / images_, sums_.filter_size()},
+        threads_(threads) {}
+
+  size_t table_bytes() const override { return sums_.table_bytes(); }
+  size_t scratch_bytes() const override { return static_cast<size_t>(threads_ * worker_floats()) * sizeof(float); }
+
+  void run(const Call& call) const noexcept override {
+    const auto operand = [&](size_t index) { return static_cast<float*>(call.operands[index]); };
+    call.pool.for_each(ceil_div(images_, lanes_), [&](int64_t vector, int worker) {
+      float* const input = reinterpret_cast<float*>(call.scratch) + worker * worker_floats();
+      float* const dy = input + sizes_[0] * lanes_;
+      float* const sums = dy + sizes_[1] * lanes_;
+      // The last vector steps back to overlap its neighbour, and gives only its own images.
+      const int64_t own = vector * lanes_;
+      const int64_t first = std::min(own, images_ - lanes_);
+      copy_rows(operand(0) + first, images_, input, lanes_, sizes_[0], lanes_);
+      copy_rows(operand(1) + first, images_, dy, lanes_, sizes_[1], lanes_);
+      sums_.sum(input, dy, sums, {0, sums_.patches()}, call.cancellation);
+      copy_rows(sums + own - first, lanes_, operand(2) + own, images_, sizes_[2], first + lanes_ - own);
+    });
+  }
+
+ private:
+  int64_t worker_floats() const { return (sizes_[0] + sizes_[1] + sizes_[2]) * lanes_; }
+
+  static void copy_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count) {
+    constexpr int64_t kAtOnce = 4;
+    for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
+      int64_t i = 0;
+      for (; i + kAtOnce <= count; i += kAtOnce) std::memcpy(to + i, from + i, kAtOnce * sizeof(float));
+      for (; i < count; ++i) to[i] = from[i];
+    }
+  }
+
+  const int64_t lanes_ = gemm_table().lanes;
+  const TapSums sums_;
+  const int64_t images_;
+  /// Of one image: the input, the output and the filter.
+  const std::array<int64_t, 3> sizes_;
+  const int threads_;
 };
 
 }  // namespace
@@ -218,6 +285,7 @@ bool prefers_batch_last(const ConvolutionProblem& problem) {
 }
 
 KernelPointer make_batch_last(const ConvolutionProblem& problem, Pass pass, int threads) {
+  if (problem.by_image) return std::make_unique<ImageProducts>(problem, threads);
   if (pass == Pass::filter_gradient) return std::make_unique<TapProducts>(problem, threads);
   return std::make_unique<PixelProducts>(problem, pass, threads);
 }

@@ -23,6 +23,8 @@ struct DotTiles {
   ptrdiff_t images = 0;
   /// These count floats.
   TileLoop depth[2];
+  /// If so, the images fill whole vectors and are not added up: c too has a batch for each element.
+  bool by_image = false;
 };
 
 struct BatchTiles {

@@ -24,6 +24,8 @@ struct ConvolutionProblem {
   Precision precision = Precision::float32;
   /// Whether the images lie as batch_last.h describes. Their shapes above stay as they are.
   bool batch_last = false;
+  /// With that, whether each image has a filter's gradient of its own, along a last axis.
+  bool by_image = false;
 };
 
 enum class Pass : uint8_t { forward, input_gradient, filter_gradient };

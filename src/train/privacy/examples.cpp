@@ -97,6 +97,8 @@ int64_t carried_axis(const Node& node, size_t operand, int64_t axis, int64_t per
     case Primitive::attention:
     case Primitive::attention_gradient:
       return kept_if(axis <= -3);
+    case Primitive::fourier:
+      return kept_if(axis == -2);
     case Primitive::recurrence:
     case Primitive::recurrence_gradient:
     case Primitive::linear_cross_entropy:

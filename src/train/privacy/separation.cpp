@@ -33,6 +33,10 @@ Value filter_gradients(const Node& node, const Examples& examples) {
   if (filter.size(2) == 1 && filter.size(3) == groups) {
     return sum(patches * unsqueeze(unsqueeze(dy, 4), 4), {1, 2, 3});
   }
+  if (node.operands[0].size(0) >= kFewestImagesApart) {
+    const Value by_image = filter_gradients_by_image(node.operands[0], node.operands[1], node.get<Sliding>());
+    return sum(examples.split(by_image, {-1, along.repeat}), {-1});
+  }
   // For each example and group: [taps and inputs, places] by [places, outputs].
   const int64_t places = dy.size() / count / filter.size(3);
   const Value grouped = reshape(patches, {count, places, -1, groups, filter.size(2)});

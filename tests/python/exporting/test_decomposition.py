@@ -43,6 +43,7 @@ def test_formulas_replace_operators_and_no_grad_regions_survive(path):
     assert_close(module.named_gradients()["linear.weight"].numpy(), model.linear.weight.grad)
 
 
+@pytest.mark.filterwarnings("ignore:at..frobenius_norm is deprecated")
 def test_an_operator_of_pytorch_is_decomposed(path):
     assert not _native.supports_operator("aten.frobenius_norm", "dim")
     model = Net(lambda net, x: torch.frobenius_norm(net.linear(x), 1))
@@ -81,6 +82,7 @@ def test_sizes_may_be_rounded_up_and_down(path):
         (lambda x: x.argmax(1).bincount(), False),
     ],
 )
+@pytest.mark.filterwarnings("ignore:at..frobenius_norm is deprecated")
 def test_the_runtime_suggests_penlight_export_only_where_it_helps(path, function, helps):
     model, x = Net(lambda net, x: function(net.linear(x))), torch.randn(4, 4)
     torch.export.save(torch.export.export(model, (x,)), path)

@@ -132,7 +132,7 @@ def test_values_and_gradients_match_pytorch(row, tmp_path):
 )
 def test_reading_past_the_count_is_an_error(function, tmp_path):
     _, x, module = exported(function, tmp_path)
-    with pytest.raises(penlight.ArgumentError, match="elements that there are|assertion|differ"):
+    with pytest.raises(penlight.ArgumentError, match=r"elements that there are|assertion|differ"):
         module.forward(x, torch.tensor([1, 0, 0, 0, 0, 1]).bool())
 
 

@@ -108,6 +108,10 @@ def picks_a_place(x, layer):
     return layer(x)[torch.arange(x.shape[0]), x[:, :, 0].argmax(1)]
 
 
+def spectrogram(x):
+    return torch.stft(x, 16, 6, window=torch.hann_window(16), return_complex=True).abs()
+
+
 MODELS = {
     "mlp": lambda: classifier([20], nn.Linear(20, 30), nn.ReLU(), nn.Linear(30, 30), nn.GELU()),
     "cnn": lambda: classifier(
@@ -133,6 +137,7 @@ MODELS = {
     "batch norm in eval mode": lambda: classifier(
         [3, 5, 5], nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4).eval()
     ),
+    "spectrogram": lambda: classifier([60], nn.Linear(60, 60), Applied(spectrogram), nn.Conv1d(9, 4, 3)),
     "norms": lambda: classifier([5, 8], nn.LayerNorm(8), nn.Linear(8, 8), nn.RMSNorm([5, 8])),
     "weight norm": lambda: classifier([6], nn.utils.parametrizations.weight_norm(nn.Linear(6, 9))),
     "product of weights": lambda: classifier(
@@ -180,6 +185,15 @@ def test_the_update_is_that_of_clipping_each_example(name, tmp_path):
     model, inputs = MODELS[name]()
     loss, losses = assert_clips_each_example(model, inputs, load(model, inputs, tmp_path))
     assert loss == pytest.approx(np.mean(losses), rel=1e-5)
+
+
+@pytest.mark.parametrize("count", [16, 37])
+@pytest.mark.parametrize("name", ["cnn", "groups", "transposed", "three dimensions", "spectrogram"])
+def test_a_batch_that_fills_vectors_has_a_kernel_of_its_own(name, count, tmp_path):
+    torch.manual_seed(0)
+    model, (x, _) = MODELS[name]()
+    inputs = torch.randn(count, *x.shape[1:]), torch.randint(3, (count,))
+    assert_clips_each_example(model, inputs, load(model, inputs, tmp_path, dynamic=False, threads=2))
 
 
 @pytest.mark.parametrize(

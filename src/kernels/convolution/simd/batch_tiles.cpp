@@ -55,14 +55,23 @@ HWY_NOINLINE void dot_vectors(const DotTiles& given, ptrdiff_t first, ptrdiff_t 
     PENLIGHT_UNROLLED for (int k = 0; k < kDotColumns; ++k) {
       PENLIGHT_UNROLLED for (int row = 0; row < kDotRows; ++row) {
         if (row >= tiles.rows || column + k >= tiles.columns) continue;
-        tiles.c[tiles.c_rows[row] + column + k] +=
-            hn::ReduceSum(kFloats, hn::IfThenZeroElse(unwanted, sums[k][row]));
+        const ptrdiff_t element = tiles.c_rows[row] + column + k;
+        if (tiles.by_image) {
+          float* const own = tiles.c + element * tiles.images + first;
+          hn::StoreU(hn::Add(hn::LoadU(kFloats, own), sums[k][row]), kFloats, own);
+        } else {
+          tiles.c[element] += hn::ReduceSum(kFloats, hn::IfThenZeroElse(unwanted, sums[k][row]));
+        }
       }
     }
   }
 }
 
 void dot(const DotTiles& tiles) {
+  if (tiles.by_image) {
+    for (ptrdiff_t first = 0; first < tiles.images; first += kLanes) dot_vectors(tiles, first, 1, 0);
+    return;
+  }
   dot_vectors(tiles, 0, tiles.images / kLanes, 0);
   const auto rest = static_cast<size_t>(tiles.images % kLanes);
   if (rest != 0) dot_vectors(tiles, tiles.images - kLanes, 1, kLanes - rest);
