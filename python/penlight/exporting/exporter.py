@@ -20,6 +20,7 @@ from penlight.exporting.examples import Example
 from penlight.exporting.failures import SIZE_REMEDY
 from penlight.exporting.generators import Generators
 from penlight.exporting.methods import add_methods, examples_of, shapes_for
+from penlight.exporting.prequantized import torchao_weights_stored
 from penlight.exporting.quantization import quantized
 from penlight.exporting.recomputation import without_recomputation
 from penlight.exporting.version import require_recent_torch
@@ -40,7 +41,8 @@ def export(
     """Saves the model as a .pt2 that trains as the model would now, and leaves the model as it is.
 
     Each part trains in the mode that it is in, so a BatchNorm in eval mode stays frozen. If the
-    export fails, nothing is written.
+    export fails, nothing is written. Weights from torchao's `quantize_` keep their integers and
+    scales.
 
     Args:
         example_inputs: a tensor, a tuple of arguments, or a mapping of keyword arguments.
@@ -88,6 +90,7 @@ def drafting(
             Generators() as generators,
             without_recomputation() as checkpoint_remarks,
             on_cpu(model),
+            torchao_weights_stored(model),
             quantized(model, quantize, calibration),
         ):
             draft = Draft(model, Path(folder, destination.name or "model.pt2"), check, generators)

@@ -26,6 +26,7 @@ from penlight.exporting.language.attention import configurations, find_layers
 from penlight.exporting.language.chat import ChatFormat
 from penlight.exporting.language.generating import Extend, Language, Predict
 from penlight.exporting.methods import with_forward
+from penlight.exporting.prequantized import torchao_weights_stored
 
 _IGNORED = -100
 # For a model that states no limit.
@@ -70,6 +71,7 @@ def export_language_model(
     stated = getattr(base.config.get_text_config(), "max_position_embeddings", None)
 
     with (
+        torchao_weights_stored(model),
         _trainable(model, adapter, quantize),
         _exportable_experts(model),
         _one_rotation(model, stated or _LONGEST_CONTEXT) as context,

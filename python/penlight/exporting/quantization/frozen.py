@@ -7,6 +7,7 @@ from torch import nn
 
 from penlight._errors import ArgumentError
 from penlight.exporting.overlaps import overlapping_pairs
+from penlight.exporting.properties import owners_of_parameters
 from penlight.exporting.quantization.codes import GROUP, dequantize
 
 # A classifier's last layer keeps 8 bits if it has at most this share of the frozen elements.
@@ -106,10 +107,7 @@ def _with_ends_in_int8(model: nn.Module, weights: list[Frozen]) -> list[Frozen]:
 
 def frozen_weights(model: nn.Module, bits: int) -> list[Frozen]:
     """Those with rows of a whole group at least, which leaves out small depthwise filters."""
-    owners: dict[nn.Parameter, list[tuple[nn.Module, str]]] = {}
-    for module in model.modules():
-        for name, parameter in module.named_parameters(recurse=False, remove_duplicate=False):
-            owners.setdefault(parameter, []).append((module, name))
+    owners = owners_of_parameters(model)
     names = {parameter: name for name, parameter in model.named_parameters()}
     found = [
         Frozen(names[weight], weight, places, bits)

@@ -8,7 +8,8 @@ import torch
 from torch import nn
 
 from penlight._errors import ArgumentError, wrong
-from penlight.exporting.borrowing import borrowed, on_cpu
+from penlight.exporting.borrowing import on_cpu
+from penlight.exporting.properties import replace_by_property, restoring
 from penlight.exporting.quantization import codes, compensation
 from penlight.exporting.quantization.calibration import SPAN, batches_of, hessians
 from penlight.exporting.quantization.frozen import Frozen, frozen_weights
@@ -64,10 +65,9 @@ def _substitute(frozen: Frozen, stored: codes.Encoded) -> None:
                 return rounded
             return frozen.decode(getattr(self, f"{name}_codes"), getattr(self, f"{name}_scales"))
 
-        delattr(module, name)
+        replace_by_property(module, name, read)
         module.register_buffer(f"{name}_codes", stored[0], persistent=False)
         module.register_buffer(f"{name}_scales", stored[1], persistent=False)
-        module.__class__ = type(type(module).__name__, (type(module),), {name: property(read)})
 
 
 @contextlib.contextmanager
@@ -81,12 +81,7 @@ def quantized(
         yield
         return
     encoded = _encoded(model, quantize, calibration)
-    classes = [(module, type(module)) for module in model.modules()]
-    with borrowed(model, lambda tensor: tensor):
-        try:
-            for frozen, stored in encoded.items():
-                _substitute(frozen, stored)
-            yield
-        finally:
-            for module, kind in classes:
-                module.__class__ = kind
+    with restoring(model):
+        for frozen, stored in encoded.items():
+            _substitute(frozen, stored)
+        yield
