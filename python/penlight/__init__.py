@@ -24,7 +24,7 @@ from penlight._training import TrainingModule
 
 __version__ = _native.version()
 
-# The exporters are left out so that `from penlight import *` works without torch.
+# The exporters and `augment` are left out so that `from penlight import *` works without torch.
 __all__ = [
     "ArgumentError",
     "CancelledError",
@@ -50,6 +50,7 @@ __all__ = [
 __all__ += _optimizers.__all__
 
 if TYPE_CHECKING:
+    from penlight import augment as augment
     from penlight.exporting import export as export
     from penlight.exporting.language.exporter import export_language_model as export_language_model
 else:
@@ -63,6 +64,8 @@ else:
     }
 
     def __getattr__(name: str) -> object:
+        if name == "augment":
+            return importlib.import_module("penlight.augment")
         if name not in _EXPORTERS:
             raise AttributeError(f"module 'penlight' has no attribute {name!r}")
         try:
