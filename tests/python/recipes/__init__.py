@@ -1,0 +1,1 @@
+"""The examples for speech and detection, in short forms."""
