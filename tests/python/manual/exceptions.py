@@ -19,7 +19,7 @@ BLOCKS = {
     ("formats.md", "this is a TorchScript model"): NOT_CODE,
     ("formats.md", "the exported graph holds only"): NOT_CODE,
     ("memory.md", "this call needs at least"): NOT_CODE,
-    ("quantization.md", "from torchao"): "it needs torchao; quantization/ tests files made so",
+    ("quantization.md", "prepare_pt2e"): "it needs a quantiser; quantization/ tests files made so",
 }
 
 # By a pattern for the command's start. The files and options that these name must still exist.

@@ -202,6 +202,26 @@ def calibrated(_names):
     np.testing.assert_allclose(found, model(images), atol=1e-5)
 
 
+@scene("quantization.md", "Weights from torchao")
+def from_torchao(_names):
+    parts = {"backbone": nn.Sequential(nn.Linear(64, 32), nn.ReLU()), "head": nn.Linear(32, 2)}
+    model, x = nn.Sequential(OrderedDict(parts)), torch.randn(4, 64)
+    yield {"model": model, "example_batch": x}
+    module = penlight.Module.load("model.pt2")
+    assert "backbone.0.weight" not in module.state_dict()
+    np.testing.assert_allclose(module.forward(x)[0], model(x).detach(), atol=1e-5)
+
+
+@scene("recipes.md", "Augmentation")
+def augmented(_names):
+    images, labels = torch.rand(8, 3, 8, 8), torch.arange(8)
+    network = nn.Sequential(nn.Flatten(), nn.Linear(192, 8))
+    yield {"network": network, "images": images}
+    module = penlight.TrainingModule.load("model.pt2", loss="cross_entropy")
+    assert module.forward_backward(images, labels)[0] != module.forward_backward(images, labels)[0]
+    np.testing.assert_allclose(module.forward(images)[0], network(images).detach(), atol=1e-5)
+
+
 @scene("quantization.md", "Training with an int8 model")
 def float_head(names):
     shutil.copy(for_digits().path, "model.pt2")
