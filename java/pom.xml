@@ -92,7 +92,7 @@
         <version>3.11.3</version>
         <configuration>
           <doclint>all,-missing</doclint>
-          <excludePackageNames>dev.penlight.internal</excludePackageNames>
+          <excludePackageNames>dev.penlight.internal:dev.penlight.internal.*</excludePackageNames>
           <jarOutputDirectory>${penlight.root}/java/target</jarOutputDirectory>
           <quiet>true</quiet>
         </configuration>

@@ -1,11 +1,17 @@
 package dev.penlight.flare;
 
+import static dev.penlight.internal.federated.ClientOptions.require;
+
 import dev.penlight.EValue;
 import dev.penlight.Tensor;
+import dev.penlight.internal.federated.Backoff;
+import dev.penlight.internal.federated.Cancellation;
+import dev.penlight.internal.federated.ClientOptions;
+import dev.penlight.internal.federated.Obstacles;
+import dev.penlight.internal.federated.Privacy;
 import dev.penlight.training.Optimizer;
 import java.io.IOException;
 import java.net.ProtocolException;
-import java.net.URI;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Base64;
@@ -36,11 +42,12 @@ public final class FlareClient {
 
   private FlareClient(Builder options) {
     server =
-        new Server(options.url, options.deviceId, options.tls, options.maxReplyBytes, cancellation);
+        new Server(
+            options.common.connection(), options.deviceId, options.maxReplyBytes, cancellation);
     trainer = new Trainer(options, cancellation);
     jobName = options.jobName;
-    maxWaitMillis = options.maxWaitMillis;
-    patienceMillis = options.patienceMillis;
+    maxWaitMillis = options.common.maxWaitMillis();
+    patienceMillis = options.common.patienceMillis();
   }
 
   /**
@@ -181,22 +188,17 @@ public final class FlareClient {
 
   /** The options of a client. */
   public static final class Builder {
-    private final String url;
+    private final ClientOptions common;
     private final String jobName;
     private final String deviceId;
-    private boolean allowCleartext;
-    private SSLSocketFactory tls;
     private int maxReplyBytes = 32 << 20;
-    private long maxWaitMillis = Duration.ofMinutes(5).toMillis();
-    private long patienceMillis = Duration.ofMinutes(10).toMillis();
     Function<Map<String, Tensor>, Optimizer> optimizer;
     int threads;
     long memoryBudget;
-    double maxNorm;
-    double noiseMultiplier;
+    Privacy privacy;
 
     private Builder(String url, String jobName, String deviceId) {
-      this.url = Objects.requireNonNull(url, "the URL");
+      common = new ClientOptions(url);
       this.jobName = Objects.requireNonNull(jobName, "the job's name");
       this.deviceId = Objects.requireNonNull(deviceId, "the device's ID");
       // FLARE reads "a?3" as three simulated devices.
@@ -211,13 +213,13 @@ public final class FlareClient {
      * Android app must allow it in its manifest too.
      */
     public Builder allowCleartext(boolean allow) {
-      allowCleartext = allow;
+      common.allowCleartext(allow);
       return this;
     }
 
     /** For a private certificate authority, or a client certificate. By default, the system's. */
     public Builder sslSocketFactory(SSLSocketFactory factory) {
-      tls = Objects.requireNonNull(factory, "the factory");
+      common.sslSocketFactory(factory);
       return this;
     }
 
@@ -230,15 +232,13 @@ public final class FlareClient {
 
     /** The longest wait between tries, whatever the server asks for; by default, 5 minutes. */
     public Builder maxWait(Duration wait) {
-      require(wait.toMillis() > 0, "the wait must be a millisecond or more", wait);
-      maxWaitMillis = wait.toMillis();
+      common.maxWait(wait);
       return this;
     }
 
     /** How long to try while the server is away or has no such job; by default, 10 minutes. */
     public Builder patience(Duration patience) {
-      require(!patience.isNegative(), "the patience must not be negative", patience);
-      patienceMillis = patience.toMillis();
+      common.patience(patience);
       return this;
     }
 
@@ -271,32 +271,12 @@ public final class FlareClient {
      * The client keeps no account of privacy over several tasks.
      */
     public Builder clipAndAddNoise(double maxNorm, double noiseMultiplier) {
-      require(maxNorm > 0 && Double.isFinite(maxNorm), "the norm must be positive", maxNorm);
-      require(
-          noiseMultiplier >= 0 && Double.isFinite(noiseMultiplier),
-          "the noise must not be negative",
-          noiseMultiplier);
-      this.maxNorm = maxNorm;
-      this.noiseMultiplier = noiseMultiplier;
+      privacy = new Privacy(maxNorm, noiseMultiplier);
       return this;
     }
 
     public FlareClient build() {
-      URI parsed = URI.create(url);
-      boolean allowed =
-          "https".equals(parsed.getScheme())
-              || (allowCleartext && "http".equals(parsed.getScheme()));
-      require(
-          allowed && parsed.getHost() != null,
-          "the URL must be https, or http with allowCleartext",
-          url);
       return new FlareClient(this);
-    }
-
-    private static void require(boolean condition, String rule, Object value) {
-      if (!condition) {
-        throw new IllegalArgumentException(rule + ", but is " + value);
-      }
     }
   }
 }

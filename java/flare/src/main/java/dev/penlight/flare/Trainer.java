@@ -3,6 +3,8 @@ package dev.penlight.flare;
 import dev.penlight.EValue;
 import dev.penlight.Source;
 import dev.penlight.Tensor;
+import dev.penlight.internal.federated.Cancellation;
+import dev.penlight.internal.federated.Privacy;
 import dev.penlight.training.Optimizer;
 import dev.penlight.training.SGD;
 import dev.penlight.training.TrainingModule;
@@ -19,16 +21,14 @@ final class Trainer {
   private final Function<Map<String, Tensor>, Optimizer> optimizer;
   private final int threads;
   private final long memoryBudget;
-  private final double maxNorm;
-  private final double noiseMultiplier;
+  private final Privacy privacy;
   private final Cancellation cancellation;
 
   Trainer(FlareClient.Builder options, Cancellation cancellation) {
     optimizer = options.optimizer;
     threads = options.threads;
     memoryBudget = options.memoryBudget;
-    maxNorm = options.maxNorm;
-    noiseMultiplier = options.noiseMultiplier;
+    privacy = options.privacy;
     this.cancellation = cancellation;
   }
 
@@ -66,8 +66,8 @@ final class Trainer {
         trainEpoch(module, chosen, batches);
       }
       update.measure();
-      if (maxNorm > 0) {
-        update.clipAndAddNoise(maxNorm, maxNorm * noiseMultiplier, new SecureRandom());
+      if (privacy != null) {
+        update.clipAndAddNoise(privacy, new SecureRandom());
       }
       return update;
     }

@@ -1,6 +1,7 @@
 package dev.penlight.flare;
 
 import dev.penlight.Tensor;
+import dev.penlight.internal.federated.Privacy;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.Map;
@@ -29,20 +30,8 @@ final class Update {
         });
   }
 
-  /** u * min(1, maxNorm / |u|) + N(0, deviation^2), where |u| is the L2 norm of all tensors. */
-  void clipAndAddNoise(double maxNorm, double deviation, Random random) {
-    double squares = 0;
-    for (float[] change : values.values()) {
-      for (double element : change) {
-        squares += element * element;
-      }
-    }
-    double scale = Math.min(1, maxNorm / Math.sqrt(squares));
-    for (float[] change : values.values()) {
-      for (int i = 0; i < change.length; i++) {
-        change[i] = (float) (change[i] * scale + deviation * random.nextGaussian());
-      }
-    }
+  void clipAndAddNoise(Privacy privacy, Random random) {
+    privacy.clipAndAddNoise(values.values(), random);
   }
 
   /** As text, since a JSONArray would box every number. */

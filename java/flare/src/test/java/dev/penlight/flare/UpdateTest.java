@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 
 import dev.penlight.DType;
 import dev.penlight.Tensor;
+import dev.penlight.internal.federated.Privacy;
 import java.nio.FloatBuffer;
 import java.util.Arrays;
 import java.util.Map;
@@ -29,7 +30,7 @@ class UpdateTest {
     a.put(4);
     b.put(-4);
     update.measure();
-    update.clipAndAddNoise(1, 0, new Random(0));
+    update.clipAndAddNoise(new Privacy(1, 0), new Random(0));
     assertEquals(0.6, sent(update, "a").getDouble(0), 1e-6);
     assertEquals(-0.8, sent(update, "b").getDouble(0), 1e-6);
   }
@@ -38,7 +39,7 @@ class UpdateTest {
   void noiseHasTheGivenDeviation() {
     Update update = new Update(Map.of("w", Tensor.ones(new long[] {10_000}, DType.FLOAT)));
     update.measure();
-    update.clipAndAddNoise(1, 3, new Random(0));
+    update.clipAndAddNoise(new Privacy(1, 3), new Random(0));
     double[] noise =
         sent(update, "w").toList().stream().mapToDouble(x -> ((Number) x).doubleValue()).toArray();
     assertEquals(0, Arrays.stream(noise).average().orElseThrow(), 0.1);

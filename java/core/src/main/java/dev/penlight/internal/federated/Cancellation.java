@@ -1,30 +1,30 @@
-package dev.penlight.flare;
+package dev.penlight.internal.federated;
 
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 
 /** Ends whatever one thread is doing, from another. It stays cancelled. */
-final class Cancellation {
+public final class Cancellation {
   private final CountDownLatch cancelled = new CountDownLatch(1);
   private volatile Runnable abort = () -> {};
 
-  void cancel() {
+  public void cancel() {
     cancelled.countDown();
     abort.run();
   }
 
   /** Sets how to break off the work that now begins. */
-  void abortWith(Runnable action) {
+  public void abortWith(Runnable action) {
     abort = action;
     check();
   }
 
-  void check() {
+  public void check() {
     sleep(0);
   }
 
-  void sleep(long millis) {
+  public void sleep(long millis) {
     try {
       if (!cancelled.await(millis, TimeUnit.MILLISECONDS)) {
         return;

@@ -1,4 +1,4 @@
-package dev.penlight.flare;
+package dev.penlight.internal.federated;
 
 import java.io.IOException;
 import java.net.ProtocolException;
@@ -12,7 +12,7 @@ import javax.net.ssl.SSLPeerUnverifiedException;
  * The failures that no retry can mend, and their remedies. Most have no class of their own, so they
  * are known by the words of Android's libcore, OkHttp and Conscrypt, and of the JDK.
  */
-final class Obstacles {
+public final class Obstacles {
   private static final String GRANT_INTERNET =
       "The app may not use the network. Add <uses-permission"
           + " android:name=\"android.permission.INTERNET\" /> to AndroidManifest.xml, and install"
@@ -53,7 +53,7 @@ final class Obstacles {
   private Obstacles() {}
 
   /** Returns only if the same request may succeed later. */
-  static void throwIfLasting(IOException failure) throws IOException {
+  public static void throwIfLasting(IOException failure) throws IOException {
     if (failure instanceof ProtocolException) {
       throw failure;
     }
@@ -77,7 +77,7 @@ final class Obstacles {
    * Android's own guard sees only the threads that transfer, so it would let the app freeze.
    * Robolectric, which is not Dalvik, runs tests on its main thread.
    */
-  static void refuseMainThread() {
+  public static void refuseMainThread() {
     if ("Dalvik".equals(System.getProperty("java.vm.name")) && isOnMainLooper()) {
       throw new IllegalStateException(
           "run would block Android's main thread until the job ends. Call it from a background"

@@ -1,10 +1,10 @@
-package dev.penlight.flare;
+package dev.penlight.internal.federated;
 
 import java.io.IOException;
 import java.util.concurrent.ThreadLocalRandom;
 
 /** The waits between the tries of one request. All times are in milliseconds. */
-final class Backoff {
+public final class Backoff {
   private static final long FIRST_WAIT = 1000;
 
   private final long maxWait;
@@ -13,19 +13,19 @@ final class Backoff {
   private boolean failing;
   private long firstFailure;
 
-  Backoff(long maxWait, long patience) {
+  public Backoff(long maxWait, long patience) {
     this.maxWait = maxWait;
     this.patience = patience;
   }
 
-  /** The job runs, but has nothing for this device yet. It asked for a wait, or for 0. */
-  long afterAnswer(long asked) {
+  /** The server is there, but has nothing for this device yet. It asked for a wait, or for 0. */
+  public long afterAnswer(long asked) {
     failing = false;
     return next(asked);
   }
 
   /** Throws the failure once they have gone on for the whole of the patience. */
-  long afterFailure(IOException failure, long asked, long now) throws IOException {
+  public long afterFailure(IOException failure, long asked, long now) throws IOException {
     if (!failing) {
       failing = true;
       firstFailure = now;

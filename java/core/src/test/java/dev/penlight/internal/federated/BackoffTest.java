@@ -1,4 +1,4 @@
-package dev.penlight.flare;
+package dev.penlight.internal.federated;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertSame;
