@@ -16,6 +16,7 @@
   <modules>
     <module>core</module>
     <module>flare</module>
+    <module>flower</module>
   </modules>
 
   <properties>
@@ -87,6 +88,26 @@
       </plugins>
     </pluginManagement>
     <plugins>
+      <!-- The build fails on a call that Android 8 does not have. -->
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>animal-sniffer-maven-plugin</artifactId>
+        <version>1.24</version>
+        <configuration>
+          <signature>
+            <groupId>net.sf.androidscents.signature</groupId>
+            <artifactId>android-api-level-26</artifactId>
+            <version>8.0.0_r2</version>
+          </signature>
+        </configuration>
+        <executions>
+          <execution>
+            <goals>
+              <goal>check</goal>
+            </goals>
+          </execution>
+        </executions>
+      </plugin>
       <plugin>
         <artifactId>maven-javadoc-plugin</artifactId>
         <version>3.11.3</version>

@@ -20,8 +20,13 @@ public final class Backoff {
 
   /** The server is there, but has nothing for this device yet. It asked for a wait, or for 0. */
   public long afterAnswer(long asked) {
-    failing = false;
+    reset();
     return next(asked);
+  }
+
+  /** The failures have ended, so the next one has the whole of the patience. */
+  public void reset() {
+    failing = false;
   }
 
   /** Throws the failure once they have gone on for the whole of the patience. */

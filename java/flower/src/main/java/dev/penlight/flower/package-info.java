@@ -1,0 +1,2 @@
+/** Federated learning on Flower's servers: see {@link dev.penlight.flower.FlowerClient}. */
+package dev.penlight.flower;
