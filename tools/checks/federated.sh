@@ -17,7 +17,8 @@ federated_flare() {
   exclusively once flare "$python ${flare_packages[*]} ${flare_exporters[*]}" \
     create_flare_environment
   PATH=$state/flare/bin:$PATH \
-    maven --quiet -Dtest=RealServerCheck -Dsurefire.failIfNoSpecifiedTests=false test
+    maven --quiet --projects flare --also-make \
+    -Dtest=RealServerCheck -Dsurefire.failIfNoSpecifiedTests=false test
 }
 
 federated_flower() {
@@ -29,6 +30,7 @@ check_federated() {
   # Both start many Python processes, which should not each compile what they import.
   local -x PYTHONDONTWRITEBYTECODE='' PYTHONPYCACHEPREFIX=$state/bytecode
   build_jni
+  maven --quiet compile
   use_fashion_mnist
   run_parts federated flare &
   trap wait EXIT

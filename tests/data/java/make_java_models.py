@@ -30,6 +30,19 @@ class Echo(nn.Module):
         return ~mask, pixels + 1, counts * times, values * 2
 
 
+class Tied(nn.Module):
+    """One weight has two names, and the batch norm has buffers that training writes."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = Dot(), Dot()
+        self.second.weight = self.first.weight
+        self.norm = nn.BatchNorm1d(3, affine=False)
+
+    def forward(self, x):
+        return self.first(x) + self.second(self.norm(x))
+
+
 def mnist():
     return nn.Sequential(
         nn.Conv2d(1, 10, 5), nn.MaxPool2d(2), nn.ReLU(),
@@ -69,6 +82,7 @@ if __name__ == "__main__":
     torch.manual_seed(0)
     save(HERE / "mnist.pt2", mnist(), (torch.zeros(2, 1, 28, 28),))
     save(HERE / "dot.pt2", Dot(), (torch.zeros(3),), dynamic=False)
+    save(HERE / "tied.pt2", Tied(), (torch.zeros(2, 3),))
     examples = [
         torch.zeros(2, dtype=t) for t in (torch.bool, torch.uint8, torch.int64, torch.float)
     ]

@@ -126,7 +126,7 @@ final class Membership {
     }
   }
 
-  /** Two to an interval, so that a node stays online though two in a row are lost. */
+  /** Two to an interval, so that a node stays online though one is lost. */
   private void startHeartbeats() {
     long period = settings.heartbeatMillis / 2;
     Cancellation own = new Cancellation();

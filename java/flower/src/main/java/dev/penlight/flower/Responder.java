@@ -47,9 +47,7 @@ final class Responder<B> {
       return evaluate(request);
     } else if (type.equals("get_parameters")) {
       Records reply = legacyReply("getparametersres", LEGACY_OK);
-      reply.arrays.put(
-          "getparametersres.parameters",
-          numbered(Weights.forServer(trainer.learner.changingWeights())));
+      reply.arrays.put("getparametersres.parameters", numbered(trainer.presentWeights()));
       return reply;
     } else if (type.equals("get_properties")) {
       Records reply = legacyReply("getpropertiesres", LEGACY_NO_PROPERTIES);

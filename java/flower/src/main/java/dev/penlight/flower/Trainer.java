@@ -85,6 +85,15 @@ final class Trainer<B> {
         });
   }
 
+  /** For a strategy that has no weights to start from. */
+  Map<String, Array> presentWeights() throws Declined {
+    // The app may have trained them on its data.
+    if (privacy != null) {
+      throw new Declined("this app sends no weights without noise; set initial_parameters");
+    }
+    return Weights.forServer(learner.changingWeights());
+  }
+
   private Map<String, Tensor> accept(Map<String, Array> received) throws ProtocolException {
     cancellation.abortWith(learner::cancel);
     Map<String, Tensor> weights = Weights.fromServer(received, learner);
