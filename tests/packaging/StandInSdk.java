@@ -32,10 +32,11 @@ class StandInSdk {
   /** An SDK's android.jar also has java.*, which Robolectric leaves to the JDK. */
   private static void writePlatform(Path android, Path folder) throws IOException {
     Files.createDirectories(folder);
-    Path javaBase = Path.of(System.getProperty("java.home"), "jmods/java.base.jmod");
+    Path modules = Path.of(System.getProperty("java.home"), "jmods");
     try (var jar = new ZipOutputStream(Files.newOutputStream(folder.resolve("android.jar")))) {
       copy(android, ANDROID_PARTS, jar);
-      copy(javaBase, "classes/.*/.*class", jar);
+      copy(modules.resolve("java.base.jmod"), "classes/.*/.*class", jar);
+      copy(modules.resolve("java.logging.jmod"), "classes/java/.*class", jar);
     }
     Files.writeString(folder.resolve("build.prop"), "ro.build.version.sdk=" + API_LEVEL);
     Files.write(

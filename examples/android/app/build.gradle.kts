@@ -13,11 +13,12 @@ android {
     minSdk = 26
     targetSdk = 35
     versionCode = 1
+    resValue("string", "superlink", providers.gradleProperty("penlight.superlink").get())
   }
 
   buildTypes {
     release {
-      // The AAR brings the rules that Penlight needs.
+      // Penlight's artifacts bring the rules that they need.
       isMinifyEnabled = true
       proguardFiles(getDefaultProguardFile("proguard-android-optimize.txt"))
       // So that the example installs. An app of your own needs a key of your own.
@@ -45,6 +46,7 @@ kotlin.compilerOptions.jvmTarget = JvmTarget.JVM_17
 
 dependencies {
   implementation("dev.penlight:penlight-android:0.1.0")
+  implementation("dev.penlight:penlight-flower:0.1.0")
   implementation("androidx.work:work-runtime:2.10.0")
 
   // The jar holds this machine's libpenlight, so unit tests need no device.

@@ -2,6 +2,7 @@ package dev.penlight.example
 
 import android.content.Context
 import dev.penlight.EValue
+import dev.penlight.Source
 import dev.penlight.Tensor
 import dev.penlight.training.AdamW
 import dev.penlight.training.CosineAnnealingLR
@@ -26,7 +27,11 @@ class Personalizer(private val context: Context) {
     val notes = Notes(context).all()
     if (notes.isEmpty()) return true
     context
-        .withModel { TrainingModule.builder(it).loss(Loss.CROSS_ENTROPY).build() }
+        .withModel {
+          val builder = TrainingModule.builder(it).loss(Loss.CROSS_ENTROPY)
+          if (context.sharedWeights.exists()) builder.data(Source.file(context.sharedWeights.path))
+          builder.build()
+        }
         .use { module ->
           val optimizer = AdamW.create(module.namedParameters(), 0.01)
           val schedule = CosineAnnealingLR(optimizer, STEPS.toLong(), 0.0)
@@ -52,9 +57,9 @@ class Personalizer(private val context: Context) {
     checkpoint.delete()
     return true
   }
+}
 
-  private fun labels(batch: List<Note>): EValue {
-    val folders = LongArray(batch.size) { batch[it].folder.ordinal.toLong() }
-    return EValue.from(Tensor.fromBlob(folders, longArrayOf(batch.size.toLong())))
-  }
+fun labels(batch: List<Note>): EValue {
+  val folders = LongArray(batch.size) { batch[it].folder.ordinal.toLong() }
+  return EValue.from(Tensor.fromBlob(folders, longArrayOf(batch.size.toLong())))
 }

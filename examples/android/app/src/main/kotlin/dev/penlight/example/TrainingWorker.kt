@@ -28,6 +28,7 @@ class TrainingWorker(context: Context, parameters: WorkerParameters) : Worker(co
     fun schedule(context: Context) {
       WorkManager.getInstance(context)
           .enqueueUniqueWork("train", ExistingWorkPolicy.REPLACE, request())
+      FederationWorker.schedule(context)
     }
   }
 }

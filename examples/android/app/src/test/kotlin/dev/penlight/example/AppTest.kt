@@ -1,7 +1,6 @@
 package dev.penlight.example
 
 import androidx.work.ListenableWorker.Result
-import androidx.work.WorkerParameters
 import org.junit.Assert.assertArrayEquals
 import org.junit.Assert.assertEquals
 import org.junit.Assert.assertFalse
@@ -31,18 +30,7 @@ class AppTest {
 
   @Before fun fileNotes() = notes.forEach(Notes(context)::add)
 
-  /** The worker reads none of its parameters. */
-  private fun worker(): TrainingWorker {
-    val constructor = WorkerParameters::class.java.constructors.single()
-    val blanks =
-        constructor.parameterTypes.map {
-          if (it.isPrimitive) 0 else if (it == Collection::class.java) emptyList<String>() else null
-        }
-    return TrainingWorker(
-        context,
-        constructor.newInstance(*blanks.toTypedArray()) as WorkerParameters,
-    )
-  }
+  private fun worker() = TrainingWorker(context, blankParameters())
 
   private fun suggestions() =
       Classifier(context).use { notes.map { note -> it.suggest(note.text) } }
