@@ -22,7 +22,7 @@ cd "$folder"
 here=file:. checksums=-Daether.checksums.algorithms=SHA-256,SHA-1,MD5
 build_jars --quiet deploy "$checksums" -Dmaven.install.skip -DdeployAtEnd \
   -DaltDeploymentRepository="folder::$here"
-say "published dev.penlight:penlight:$version and dev.penlight:penlight-flare:$version in $folder"
+say "published dev.penlight:{penlight,penlight-flare,penlight-flower}:$version in $folder"
 
 if [[ $aar ]]; then
   maven --quiet --non-recursive deploy:deploy-file "$checksums" -Durl="$here" \

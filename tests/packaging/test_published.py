@@ -31,7 +31,14 @@ PROJECT = """
 </project>
 """
 COMPILE = "org.apache.maven.plugins:maven-compiler-plugin:3.14.1:compile"
-KINDS = {"penlight": "jar", "penlight-flare": "jar", "penlight-android": "aar"}
+KINDS = {
+    "penlight": "jar",
+    "penlight-flare": "jar",
+    "penlight-flower": "jar",
+    "penlight-android": "aar",
+}
+GROUPS = ["dev/penlight", "org/json", "com/google/protobuf", "com/google/code/gson"]
+CLIENTS = {"penlight-flare": "flare/FlareClient", "penlight-flower": "flower/FlowerClient"}
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +51,7 @@ def resolve(maven_cache, tmp_path):
     """Compiles a project with one dependency, and gives the archives that this brought."""
 
     def resolve(repository, name):
-        groups = [maven_cache / "dev/penlight", maven_cache / "org/json"]
+        groups = [maven_cache / group for group in GROUPS]
         for group in filter(lambda group: group.exists(), groups):
             shutil.rmtree(group)
         pom = PROJECT.format(url=repository.as_uri(), name=name, version=VERSION, kind=KINDS[name])
@@ -81,7 +88,11 @@ def test_with_no_ndk_the_jar_is_published_and_trains_xor_in_an_empty_project(res
 
 @pytest.mark.parametrize(
     ("name", "others"),
-    [("penlight-flare", {"penlight", "json"}), ("penlight-android", {"penlight-flare"})],
+    [
+        ("penlight-flare", {"penlight", "json"}),
+        ("penlight-flower", {"protobuf-javalite", "gson"}),
+        ("penlight-android", {"penlight-flare"}),
+    ],
 )
 def test_one_dependency_brings_what_its_platform_lacks(name, others, repository, resolve):
     assert set(resolve(repository, name)) == {name, *others}
@@ -89,7 +100,7 @@ def test_one_dependency_brings_what_its_platform_lacks(name, others, repository,
 
 @pytest.mark.parametrize("name", KINDS)
 def test_each_has_sources_javadoc_and_metadata(name, repository):
-    example = "dev/penlight/flare/FlareClient" if "flare" in name else "dev/penlight/Module"
+    example = f"dev/penlight/{CLIENTS.get(name, 'Module')}"
     for classifier, ending in [("sources", "java"), ("javadoc", "html")]:
         with zipfile.ZipFile(artifact(repository, name, f"-{classifier}.jar")) as jar:
             assert f"{example}.{ending}" in jar.namelist()
@@ -101,7 +112,7 @@ def test_each_has_sources_javadoc_and_metadata(name, repository):
 
 def test_every_file_has_its_checksums(repository):
     files = [path for path in contents(repository) if not re.match(r"\.(sha|md5)", path.suffix)]
-    assert len(files) == 17
+    assert len(files) == 22
     for path in files:
         for algorithm in ["sha1", "md5"]:
             digest = hashlib.new(algorithm, path.read_bytes()).hexdigest()

@@ -1,15 +1,17 @@
-"""R8, with the published AAR's rules, keeps what the JNI code names.
+"""R8, with the published rules, keeps what the JNI code and protobuf find by name.
 
 R8 writes class files here, so that the JVM can bind the real library to what is left.
 """
 
 import re
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 from commands import ROOT, attempt, run
 from publishing import QUICK_JVM, WITHOUT_NDK, XOR_PROGRAM, artifact, assert_learned_xor
+from superlink import Federation
 
 R8 = "com.android.tools:r8:8.5.35"
 COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy"
@@ -20,6 +22,20 @@ IDLE_PROGRAM = """
 public class Idle {
   public static void main(String[] arguments) {
     dev.penlight.Module.load(arguments[0] + "/api/xor.pt2");
+  }
+}
+"""
+
+NODE_PROGRAM = """
+import dev.penlight.*;
+import dev.penlight.flower.FlowerClient;
+
+public class Node {
+  public static void main(String[] arguments) throws Exception {
+    EValue[] batch = {EValue.from(Tensor.ones(new long[] {3}, DType.FLOAT))};
+    var module = dev.penlight.training.TrainingModule.load(arguments[0] + "/java/dot.pt2");
+    var client = FlowerClient.builder(arguments[1], module).allowCleartext(true);
+    System.out.println("updates " + client.build().run(java.util.Collections.singleton(batch)));
   }
 }
 """
@@ -39,20 +55,20 @@ def folder(repository, tmp_path_factory):
     return folder
 
 
-def shrink(folder, main, rules, name):
+def shrink(folder, main, rules, name, others=()):
     entry = f"-keep class {main} {{ public static void main(java.lang.String[]); }}"
     (folder / f"{name}.pro").write_text(f"{entry}\n-allowaccessmodification\n{rules}")
-    inputs = ["aar/classes.jar", *(folder / "app").rglob("*.class")]
+    inputs = ["aar/classes.jar", *(folder / "app").rglob("*.class"), *others]
     options = ["--release", "--classfile", "--lib", JDK, "--pg-conf", f"{name}.pro"]
     r8 = ["java", *QUICK_JVM, "-cp", "r8.jar", "com.android.tools.r8.R8"]
     run(*r8, *options, "--output", f"{name}.jar", *inputs, cwd=folder)
     return folder / f"{name}.jar"
 
 
-def launch(jar, main):
+def launch(jar, main, *arguments):
     (library,) = jar.parent.glob("jar/native/*/*")
     options = [*QUICK_JVM, f"-Dpenlight.library={library}", "-cp", jar]
-    return attempt("java", *options, main, ROOT / "tests/data")
+    return attempt("java", *options, main, ROOT / "tests/data", *arguments)
 
 
 def members_named_by_jni(jar):
@@ -102,3 +118,17 @@ def test_without_the_rules_both_checks_fail(folder, named):
 def test_a_shrunken_app_trains(folder, rules):
     main = "dev.penlight.training.Xor"
     assert_learned_xor(launch(shrink(folder, main, rules, "xor"), main).stdout)
+
+
+def test_a_shrunken_app_joins_a_flower_run(folder, rules, repository, tmp_path):
+    flower = artifact(repository, "penlight-flower", ".jar")
+    jars = [flower, *(ROOT / "java/flower/target/dependency").iterdir()]
+    (tmp_path / "Node.java").write_text(NODE_PROGRAM)
+    run("javac", "-cp", f"{folder}/aar/classes.jar:{flower}", tmp_path / "Node.java")
+    with zipfile.ZipFile(flower) as jar:
+        rules += jar.read("META-INF/proguard/penlight-flower.pro").decode()
+    shrunken = shrink(folder, "Node", rules, "node", [*jars, tmp_path / "Node.class"])
+    with Federation(tmp_path) as federation:
+        federation.start_superlink()
+        federation.submit(model=ROOT / "tests/data/java/dot.pt2")
+        assert "updates 1" in launch(shrunken, "Node", federation.url).stdout
