@@ -11,6 +11,8 @@ import penlight
 import pytest
 import torch
 from penlight.exporting import round_frozen_weights
+from safetensors.torch import load_file
+from superlink import Federation
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -146,3 +148,24 @@ def test_the_adapter_gives_the_same_loss_in_peft(tuned, tokenizer):
     for ours, theirs in losses:
         assert ours == pytest.approx(theirs, rel=1e-4, abs=1e-5)
     assert float(printed["loss"][0]) == pytest.approx(losses[0][1], abs=0.01)
+
+
+def test_a_federated_round_moves_only_the_adapter(tokenizer, tmp_path):
+    path = exported("int4-lora", with_lora, tokenizer, "int4")
+    with Federation(tmp_path) as federation:
+        federation.start_superlink()
+        source = HERE / "FederateFacts.java"
+        device = federation.start_java(source, "FederateFacts", path, HERE / "facts.tsv")
+        result = federation.result(federation.submit(model=path, lr=4e-3))
+        federation.wait_for(device, "updates 1")
+
+    before, after = (load_file(device.home / f"{when}.safetensors") for when in ("before", "after"))
+    changed = {name for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {name for name in before if "lora_" in name} == result["sizes"].keys()
+    assert sum(result["sizes"].values()) == 460_800
+    aggregated = load_file(tmp_path / "global.safetensors")
+    assert all(torch.equal(after[name], aggregated[name]) for name in changed)
+    untuned = float(device.log().split()[1])
+    tuned = result["metrics"][1][1]["eval_loss"]
+    print(f"{len(changed)} of {len(before)} weights moved; the loss fell from {untuned} to {tuned}")
+    assert tuned < 0.75 * untuned
