@@ -36,7 +36,7 @@ import javax.net.ssl.TrustManagerFactory;
  *   <li>key: a file for the node's key, which is made if need be; KEY.pub gets the public half
  *   <li>trust: a file with the server's certificate
  *   <li>clock: by how many seconds this device's clock is fast
- *   <li>pause: an epoch, counted from 1, that stops after one step until the file "go" exists
+ *   <li>pause: epochs, such as "1,2", each of which stops after one step until go-EPOCH exists
  * </ul>
  */
 public final class Device {
@@ -72,13 +72,14 @@ public final class Device {
   }
 
   private static Iterator<EValue[]> epoch(List<EValue[]> batches) {
-    boolean pausing = ++epochs == Integer.getInteger("pause", 0);
+    String epoch = Integer.toString(++epochs);
+    boolean pausing = List.of(System.getProperty("pause", "").split(",")).contains(epoch);
     return batches.stream()
         .peek(
             batch -> {
               if (pausing && batch == batches.get(1)) {
-                System.out.println("paused");
-                while (!Files.exists(Path.of("go"))) {
+                System.out.println("paused in " + epoch);
+                while (!Files.exists(Path.of("go-" + epoch))) {
                   LockSupport.parkNanos(50_000_000);
                 }
               }

@@ -25,6 +25,7 @@ class Federation(contextlib.ExitStack):
         (self.port,) = free_ports(1)
         self.address = f"{LOOPBACK}:{self.port}"
         self.url = f"http://{self.address}"
+        self.executor = None
         self._trust = "insecure = true"
         self._machines = []
 
@@ -35,25 +36,26 @@ class Federation(contextlib.ExitStack):
         return made
 
     def start_superlink(self, *options, tls=None):
-        """`tls` is the files of a self-signed certificate and of its key."""
-        server = self.machine("superlink")
+        """`tls` is the files of a self-signed certificate and of its key.
+
+        The SuperExec that runs the server's app is `executor`, which outlives its SuperLink.
+        """
+        serving = trusting = ["--insecure"]
         if tls:
             certificate, key = map(str, tls)
-            self.url, self._trust = (
-                f"https://{self.address}",
-                f'root-certificates = "{certificate}"',
+            serving = ["--ssl-keyfile", key, "--ssl-certfile", certificate]
+            serving += ["--ssl-ca-certfile", certificate]
+            trusting = ["--root-certificates", certificate]
+            self.url = f"https://{self.address}"
+            self._trust = f'root-certificates = "{certificate}"'
+        server = self.machine("superlink")
+        address = ("--host", LOOPBACK, "--port", str(self.port))
+        server.start("flower-superlink", "--isolation", "process", *address, *serving, *options)
+        if self.executor is None or self.executor.killed:
+            self.executor = self.machine("superexec")
+            self.executor.start(
+                "flower-superexec", "--runtime-api-address", self.address, *trusting
             )
-            server.start(
-                *("flower-superlink", "--isolation", "process", *options),
-                *("--host", LOOPBACK, "--port", str(self.port), "--ssl-keyfile", key),
-                *("--ssl-certfile", certificate, "--ssl-ca-certfile", certificate),
-            )
-            server.start(
-                *("flower-superexec", "--root-certificates", certificate),
-                *("--runtime-api-address", self.address),
-            )
-        else:
-            server.start_service("flower-superlink", self.port, *options)
         self.wait_until(lambda: is_listening(self.port), server)
         return server
 

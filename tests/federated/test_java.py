@@ -80,15 +80,16 @@ def test_two_java_devices_and_a_python_one_reach_80_percent_though_a_fourth_is_k
     """The app is the example's, whose server is stock FedAvg."""
     shards = [tmp_path / f"shard-{node}.npz" for node in range(3)]
     simulate.save_shards(examples, shards)
-    federation.start_superlink()
+    server = federation.start_superlink()
     own = f"model={json.dumps(str(mnist_net))} shard={json.dumps(str(shards[0]))}"
     federation.machine("python").start_service(
         "flower-supernode", *free_ports(1), "--superlink", federation.address, "--node-config", own
     )
     devices = []
-    for shard in shards[1:]:
-        save_file(dict(np.load(shard)), shard.with_suffix(".safetensors"))
-        devices.append(start_device(federation, mnist_net, shard.with_suffix(".safetensors")))
+    for shard, pause in zip(shards[1:], ["3", ""], strict=True):
+        data = shard.with_suffix(".safetensors")
+        save_file(dict(np.load(shard)), data)
+        devices.append(start_device(federation, mnist_net, data, pause=pause))
     victim = start_device(federation, mnist_net, few, key=tmp_path / "key", pause=1)
     out = tmp_path / "weights.safetensors"
     settings = {"lr": 0.02, "momentum": 0.9, "local_epochs": 2}
@@ -96,13 +97,16 @@ def test_two_java_devices_and_a_python_one_reach_80_percent_though_a_fourth_is_k
 
     federation.wait_for(victim, "paused")
     victim.kill()
-    # It comes straight back, while the server still counts it as online.
+    # It comes straight back, while the server still counts it as online. The second round,
+    # which begins with the third epoch, is held up until it has joined.
     revived = start_device(federation, mnist_net, few, key=tmp_path / "key")
+    federation.wait_until(lambda: server.log().count("Activated node_id") == 5, revived)
+    (devices[0].home / "go-3").touch()
     federation.wait_until(user.has_exited)
 
     rounds = re.findall(r"aggregate_train: Received (\d) results and (\d) failures", user.log())
     assert rounds[:1] == [("3", "1")], federation.logs()
-    assert [failures for _, failures in rounds[1:]] == ["0", "0"]
+    assert rounds[1] in [("3", "0"), ("4", "0")] and rounds[2:] == [("4", "0")]
     assert "aggregate_evaluate: Received 4 results and 0 failures" in user.log()
     assert [updates_of(federation, device) for device in devices] == [3, 3]
     assert updates_of(federation, revived) == sum(int(results) - 3 for results, _ in rounds)
@@ -118,16 +122,24 @@ def test_two_java_devices_and_a_python_one_reach_80_percent_though_a_fourth_is_k
 def test_a_device_outlives_its_server_and_keeps_the_global_weights(
     federation, mnist_net, few, tmp_path
 ):
-    server = federation.start_superlink()
-    device = start_device(federation, mnist_net, few, pause=2)
+    database = ("--database", str(tmp_path / "state.db"))
+    server = federation.start_superlink(*database)
+    device = start_device(federation, mnist_net, few, pause="1,2")
     run = {"model": mnist_net, "loss": "cross_entropy"}
     federation.submit(rounds=2, **run)
-    federation.wait_for(device, "paused")
-    server.kill()
-    assert same_weights(device.home / "global.safetensors", tmp_path / "global.safetensors")
 
-    # It ends its round with nobody to report to. The new server has never heard of it.
-    (device.home / "go").touch()
+    # With its database, the server takes the update that it was away for, and the run goes on.
+    federation.wait_for(device, "paused in 1")
+    server.kill()
+    (device.home / "go-1").touch()
+    server = federation.start_superlink(*database)
+    federation.wait_for(device, "paused in 2")
+
+    # Without, it has never heard of the device or of the run.
+    server.kill()
+    federation.executor.kill()
+    assert same_weights(device.home / "global.safetensors", tmp_path / "global.safetensors")
+    (device.home / "go-2").touch()
     federation.start_superlink()
     federation.result(federation.submit(rounds=1, **run))
     assert updates_of(federation, device) == 2

@@ -36,7 +36,7 @@ final class Refusal extends ProtocolException {
     if (response.status == HttpURLConnection.HTTP_NOT_FOUND) {
       return ". The URL must be that of a SuperLink of Flower "
           + Version.TESTED
-          + "; older ones have no Fleet API over HTTP.";
+          + ", whose Fleet API is over HTTP.";
     }
     String detail = Json.find(response.body, "detail");
     return detail != null ? ": " + detail : "";
