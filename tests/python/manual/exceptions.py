@@ -8,6 +8,7 @@ PRINTED = "tests/passes/manual_test.cpp compares it with what the compiler makes
 BLOCKS = {
     ("README.md", "fun personalize"): KOTLIN,
     ("README.md", "fun tuneAndChat"): KOTLIN,
+    ("README.md", "fun federate"): KOTLIN,
     ("android.md", "fun train"): KOTLIN,
     ("android.md", "noCompress"): "Gradle needs the Android SDK",
     ("architecture.md", "| formats"): NOT_CODE,

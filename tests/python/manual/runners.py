@@ -9,7 +9,7 @@ from manual.exceptions import COMMANDS
 from manual.pages import ROOT
 
 BUILD = ROOT / "build" / "dev"
-JAVA_IMPORTS = ["*", "Module", "flare.*", "training.*"]
+JAVA_IMPORTS = ["*", "Module", "flare.*", "flower.*", "training.*"]
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 
 
@@ -75,7 +75,7 @@ def run_cpp(block, names):
 
 
 def run_java(block, names):
-    """A client of FLARE is only compiled, since it needs a server."""
+    """A federated client is only compiled, since it needs a server."""
     build("maven --quiet compile")
     imports = "".join(f"import dev.penlight.{name};\n" for name in JAVA_IMPORTS)
     main = f"public static void main(String[] arguments) throws Exception {{\n{block.code}}}"
@@ -83,7 +83,7 @@ def run_java(block, names):
     Path("Block.java").write_text(f"{imports}class Block {{\n{fields}\n{main}\n}}")
     path = ":".join([".", *map(str, ROOT.glob("java/*/target/classes"))])
     run("javac", *(f"-J{option}" for option in QUICK_JVM), "-cp", path, "Block.java")
-    if "FlareClient" not in block.code:
+    if not re.search("(Flare|Flower)Client", block.code):
         names["printed"] = run("java", *QUICK_JVM, "-cp", path, "Block")
 
 

@@ -248,7 +248,17 @@ def java_xor(names):
     assert last < first / 2
 
 
-@scene("federated.md", "Flower")
+@scene("federated.md", "Android and Java")
+def flower_client(_names):
+    fields = [
+        "TrainingModule module",
+        "Iterable<EValue[]> batches, testBatches",
+        "String weightsPath",
+    ]
+    yield {"java_fields": "".join(f"static {field};" for field in fields)}
+
+
+@scene("federated.md", "Python")
 def flower_apps(names):
     shutil.copy(for_digits().path, "model.pt2")
     yield {"train_batches": lambda _context: [batch()], "test_batches": lambda _context: [batch()]}
