@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import penlight
 import torch
-from command import bench
-from growth import MIB, MeanSquare, exported
+from command import output_of
+from growth import MeanSquare, exported
 from tables import cell, table
 from torch import nn
 from turns import median_ms
@@ -35,6 +35,18 @@ def stepper(path: Path, rows: int, name: str, is_fused: bool, threads: int) -> C
             optimizer.step()
 
     return step
+
+
+def peak_bytes(path: Path, data: Path, name: str, threads: int) -> int:
+    """Of a process that writes every row and then saves the table."""
+    command = ["penlight", "train", path, "--data", data, "--out", data.with_name("out")]
+    options = ["--optimizer", name.lower(), "--threads", threads]
+    # A child's peak starts at its parent's size, so a bare interpreter stands between.
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return 1024 * int(output_of(sys.executable, "-c", measure, *command, *options).split()[-1])
 
 
 def main() -> None:
@@ -60,9 +72,8 @@ def main() -> None:
             "1,000,000 rows, µs": cell(1e3 * large),
         }
         if is_fused:
-            options = ["--optimizer", name.lower(), "--data", data, "--threads", threads]
-            peak = bench(paths[SIZES[1]], *options, "--seconds", seconds)["peak_rss_mib"]
-            line["Peak over the table"] = cell(peak * MIB / (SIZES[1] * WIDTH * 4))
+            peak = peak_bytes(paths[SIZES[1]], data, name, threads)
+            line["Peak over the table"] = cell(peak / (SIZES[1] * WIDTH * 4))
         lines.append(line)
     print(table(lines, labels=2))
 

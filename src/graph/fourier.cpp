@@ -8,7 +8,8 @@ namespace penlight::graph {
 Value fourier(const Values& parts, int64_t sign, int64_t kept) {
   const Value real = parts.at(0);
   for (const Value part : parts) expect_float32(part, {real.size(0), real.size(1)}, "a signal");
-  expect(kept <= real.size(1), "a transform of ", real.size(1), " points has no ", kept, " results");
+  expect(kept <= real.size(1), "a transform of ", real.size(1), " points has no ", kept,
+         " results");
   return real.graph().add(Primitive::fourier, parts, Scalar{.integer = sign},
                           {{DType::float32, {2, real.size(0), kept}}});
 }

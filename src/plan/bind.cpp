@@ -174,7 +174,9 @@ KernelPointer bind_sequence(const Task& task, int threads) {
 
 KernelPointer bind_fourier(const Task& task, int threads) {
   const Value y = task.node->result();
-  return make_fourier({y.size(1), y.operand(0).size(1), y.size(2), y.node().get<Scalar>().integer, y.node().operands.size() == 1}, threads);
+  return make_fourier({y.size(1), y.operand(0).size(1), y.size(2), y.node().get<Scalar>().integer,
+                       y.node().operands.size() == 1},
+                      threads);
 }
 
 KernelPointer bind_suppression(const Task& task, int /*threads*/) {

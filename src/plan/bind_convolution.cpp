@@ -81,7 +81,8 @@ ConvolutionProblem convolution_of(const Task& task) {
       .filter_strides = low_bits(encoding) != 0 ? weights.strides : Strides(),
       .filter_first = encoding == Encoding::float32 ? 0 : weights.offset,
       .precision = task.precision,
-      .batch_last = batch_last, .by_image = is_by_image(*task.node)};
+      .batch_last = batch_last,
+      .by_image = is_by_image(*task.node)};
   if (y.is(Primitive::convolution_input_gradient)) std::swap(problem.input, problem.output);
   for (Shape* image : {&problem.input, &problem.output}) {
     if (batch_last) std::ranges::rotate(*image, image->end() - 1);

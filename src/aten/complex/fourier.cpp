@@ -59,11 +59,15 @@ Complex by_bluestein(const Complex& x, int sign, int64_t kept) {
   // Three, four or five times a power of two.
   const auto unit = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(n + kept) / 3));
   const int64_t length = round_up(n + kept - 1, unit);
-  const Complex chirp = phases(x.real, 1, n, 2 * n, sign, [](int64_t /*row*/, int64_t j) { return j * j; });
+  const Complex chirp =
+      phases(x.real, 1, n, 2 * n, sign, [](int64_t /*row*/, int64_t j) { return j * j; });
   const Complex filter = each_part(conjugate(chirp), [&](Value part) {
-    return (pad(slice(part, 1, 0, kept), 1, length, 0) + pad(slice(part, 1, 1, n - 1), 1, length, length - 1, -1)) / length;
+    return (pad(slice(part, 1, 0, kept), 1, length, 0) +
+            pad(slice(part, 1, 1, n - 1), 1, length, length - 1, -1)) /
+           length;
   });
-  const Complex product = transform(with_length(x * chirp, 1, length), -1, length) * transform(filter, -1, length);
+  const Complex product =
+      transform(with_length(x * chirp, 1, length), -1, length) * transform(filter, -1, length);
   return transform(product, 1, kept) * with_length(chirp, 1, kept);
 }
 
@@ -73,19 +77,24 @@ Complex by_splitting(const Complex& x, int sign, int64_t kept, int64_t r) {
   const int64_t signals = x.real.size(0);
   const int64_t m = x.real.size(1) / r;
   const auto flipped = [&](const Complex& z, int64_t rows, int64_t columns, const Shape& shape) {
-    return each_part(z, [&](Value part) { return reshape(transposed(reshape(part, {signals, rows, columns})), shape); });
+    return each_part(z, [&](Value part) {
+      return reshape(transposed(reshape(part, {signals, rows, columns})), shape);
+    });
   };
-  const Complex inner = flipped(transform(flipped(x, r, m, {signals * m, r}), sign, r), m, r, {signals, r, m});
+  const Complex inner =
+      flipped(transform(flipped(x, r, m, {signals * m, r}), sign, r), m, r, {signals, r, m});
   const Complex turned = each_part(inner * phases(x.real, r, m, r * m, sign, std::multiplies()),
                                    [&](Value part) { return reshape(part, {signals * r, m}); });
   const int64_t count = ceil_div(kept, r);
-  return with_length(flipped(transform(turned, sign, count), r, count, {signals, count * r}), 1, kept);
+  return with_length(flipped(transform(turned, sign, count), r, count, {signals, count * r}), 1,
+                     kept);
 }
 
 /// For float64, which the kernel lacks.
 Complex by_sums(const Complex& x, int sign, int64_t kept) {
   const int64_t n = x.real.size(1);
-  const Complex terms = each_part(x, [](Value part) { return unsqueeze(part, 1); }) * phases(x.real, kept, n, n, sign, std::multiplies());
+  const Complex terms = each_part(x, [](Value part) { return unsqueeze(part, 1); }) *
+                        phases(x.real, kept, n, n, sign, std::multiplies());
   return each_part(terms, [](Value part) { return squeeze(sum(part, {2}), 2); });
 }
 
@@ -93,9 +102,12 @@ Complex transform(const Complex& x, int sign, int64_t kept) {
   const int64_t n = x.real.size(1);
   if (!has_small_factors(n)) return by_bluestein(x, sign, kept);
   const int64_t r = middle_factor(n);
-  if (x.real.dtype() == DType::float64) return r < 3 ? by_sums(x, sign, kept) : by_splitting(x, sign, kept, r);
-  if (n > (x.real.size(0) < kFewestSignals ? kShortestSplit : kLongestInKernel)) return by_splitting(x, sign, kept, r);
-  const Value y = graph::fourier(x.imaginary ? Values{x.real, x.imaginary} : Values{x.real}, sign, kept);
+  if (x.real.dtype() == DType::float64)
+    return r < 3 ? by_sums(x, sign, kept) : by_splitting(x, sign, kept, r);
+  if (n > (x.real.size(0) < kFewestSignals ? kShortestSplit : kLongestInKernel))
+    return by_splitting(x, sign, kept, r);
+  const Value y =
+      graph::fourier(x.imaginary ? Values{x.real, x.imaginary} : Values{x.real}, sign, kept);
   return {slice_at(y, 0, 0), slice_at(y, 0, 1)};
 }
 

@@ -1,7 +1,7 @@
 // The discrete Fourier transform of any length, in n log n.
 //
-// Signals that are long, or too few to fill vectors, are split by Cooley and Tukey's method, down to
-// those that `graph::fourier` takes.
+// Signals that are long, or too few to fill vectors, are split by Cooley and Tukey's method, down
+// to those that `graph::fourier` takes.
 #pragma once
 
 #include "aten/operator.h"

@@ -46,7 +46,8 @@ Value sorted(Value x, bool descending) { return gather(x, -1, argsort(x, -1, des
 Value eigenvalues(Value given, std::string_view triangle) {
   const Value a = symmetric(triangle == "U" || triangle == "u" ? transposed(given) : given);
   // The shift narrows the relative gaps between the values, so it needs more digits.
-  const Value shifted = cast(a, DType::float64) + identity_like(a) * p_norm(a, 2, {a.rank() - 2, a.rank() - 1});
+  const Value shifted =
+      cast(a, DType::float64) + identity_like(a) * p_norm(a, 2, {a.rank() - 2, a.rank() - 1});
   const Value v = cast(right_vectors(shifted), a.dtype());
   return sorted(squeeze(sum(v * matmul(a, v), {-2}), -2), false);
 }

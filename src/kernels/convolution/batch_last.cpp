@@ -115,7 +115,9 @@ class PixelProducts final : public Kernel {
 class TapSums {
  public:
   TapSums(const ConvolutionProblem& problem, int64_t images)
-      : gemm_(describe_one_image(problem, Pass::filter_gradient)), images_(images), by_image_(problem.by_image) {
+      : gemm_(describe_one_image(problem, Pass::filter_gradient)),
+        images_(images),
+        by_image_(problem.by_image) {
     // A tile reads seven runs of so many floats, which should stay in the first-level cache.
     constexpr int64_t kRunFloats = 768;
     int64_t pixels = std::max<int64_t>(kRunFloats / images_, 1);
@@ -130,7 +132,8 @@ class TapSums {
   int64_t filter_size() const { return gemm_.c_size; }
   size_t table_bytes() const { return gemm_.parts.capacity() * sizeof(Gemm::Part); }
 
-  void sum(const float* input, const float* dy, float* sums, Interval patches, Cancellation cancellation) const {
+  void sum(const float* input, const float* dy, float* sums, Interval patches,
+           Cancellation cancellation) const {
     const int64_t each = by_image_ ? images_ : 1;
     std::fill_n(sums, gemm_.c_size * each, 0.0F);
     const Gemm::BatchAxis& groups = gemm_.batch[0];
@@ -187,7 +190,8 @@ class TapProducts final : public Kernel {
  public:
   TapProducts(const ConvolutionProblem& problem, int threads)
       : sums_(problem, problem.input[0]),
-        tasks_(tasks_for(problem, std::min<int64_t>(threads == 1 ? 1 : 4 * threads, sums_.patches()))) {}
+        tasks_(tasks_for(problem,
+                         std::min<int64_t>(threads == 1 ? 1 : 4 * threads, sums_.patches()))) {}
 
   size_t table_bytes() const override { return sums_.table_bytes(); }
   size_t scratch_bytes() const override {
@@ -198,7 +202,8 @@ class TapProducts final : public Kernel {
     const auto operand = [&](size_t index) { return static_cast<float*>(call.operands[index]); };
     auto* const partial_sums = reinterpret_cast<float*>(call.scratch);
     call.pool.for_each(tasks_, [&](int64_t task, int /*worker*/) {
-      sums_.sum(operand(0), operand(1), task == 0 ? operand(2) : partial_sums + (task - 1) * sums_.filter_size(),
+      sums_.sum(operand(0), operand(1),
+                task == 0 ? operand(2) : partial_sums + (task - 1) * sums_.filter_size(),
                 share_of(sums_.patches(), task, tasks_), call.cancellation);
     });
     add_partial_sums(call.pool, operand(2), partial_sums, tasks_ - 1, sums_.filter_size());
@@ -216,11 +221,14 @@ class ImageProducts final : public Kernel {
   ImageProducts(const ConvolutionProblem& problem, int threads)
       : sums_(problem, lanes_),
         images_(problem.input[0]),
-        sizes_{element_count(problem.input) / images_, element_count(problem.output) / images_, sums_.filter_size()},
+        sizes_{element_count(problem.input) / images_, element_count(problem.output) / images_,
+               sums_.filter_size()},
         threads_(threads) {}
 
   size_t table_bytes() const override { return sums_.table_bytes(); }
-  size_t scratch_bytes() const override { return static_cast<size_t>(threads_ * worker_floats()) * sizeof(float); }
+  size_t scratch_bytes() const override {
+    return static_cast<size_t>(threads_ * worker_floats()) * sizeof(float);
+  }
 
   void run(const Call& call) const noexcept override {
     const auto operand = [&](size_t index) { return static_cast<float*>(call.operands[index]); };
@@ -234,18 +242,21 @@ class ImageProducts final : public Kernel {
       copy_rows(operand(0) + first, images_, input, lanes_, sizes_[0], lanes_);
       copy_rows(operand(1) + first, images_, dy, lanes_, sizes_[1], lanes_);
       sums_.sum(input, dy, sums, {0, sums_.patches()}, call.cancellation);
-      copy_rows(sums + own - first, lanes_, operand(2) + own, images_, sizes_[2], first + lanes_ - own);
+      copy_rows(sums + own - first, lanes_, operand(2) + own, images_, sizes_[2],
+                first + lanes_ - own);
     });
   }
 
  private:
   int64_t worker_floats() const { return (sizes_[0] + sizes_[1] + sizes_[2]) * lanes_; }
 
-  static void copy_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride, int64_t rows, int64_t count) {
+  static void copy_rows(const float* from, int64_t from_stride, float* to, int64_t to_stride,
+                        int64_t rows, int64_t count) {
     constexpr int64_t kAtOnce = 4;
     for (int64_t row = 0; row < rows; ++row, from += from_stride, to += to_stride) {
       int64_t i = 0;
-      for (; i + kAtOnce <= count; i += kAtOnce) std::memcpy(to + i, from + i, kAtOnce * sizeof(float));
+      for (; i + kAtOnce <= count; i += kAtOnce)
+        std::memcpy(to + i, from + i, kAtOnce * sizeof(float));
       for (; i < count; ++i) to[i] = from[i];
     }
   }

@@ -17,7 +17,8 @@ struct Turns {
 /// One pass of Stockham's method, over `radix * groups * run` points. With w a whole turn, and p
 /// and q below `groups` and `run`:
 ///
-///   to[(p radix + u) run + q] = w^(p u / (groups radix)) sum_t from[(t groups + p) run + q] w^(t u / radix)
+///   to[(p radix + u) run + q] = w^(p u / (groups radix)) sum_t from[(t groups + p) run + q] w^(t u
+///   / radix)
 struct FourierPass {
   ptrdiff_t radix = 0;
   ptrdiff_t groups = 0;

@@ -18,7 +18,8 @@ class FourierKernel final : public Kernel {
       : problem_(problem),
         threads_(threads),
         is_folded_(problem.is_real && problem.length % 2 == 0),
-        blocks_(ceil_div(problem.signals, table_.lanes), 4 * problem.signals * problem.length, threads) {
+        blocks_(ceil_div(problem.signals, table_.lanes), 4 * problem.signals * problem.length,
+                threads) {
     const int64_t n = problem.length;
     for (int64_t k = 0; k < n; ++k) {
       const auto [cosine, sine] = unit_turn(k, n);
@@ -43,7 +44,8 @@ class FourierKernel final : public Kernel {
     blocks_.for_each(call.pool, [&](int64_t begin, int64_t end, int worker) {
       float* const buffers = reinterpret_cast<float*>(call.scratch) + 2 * buffer_floats_ * worker;
       for (int64_t block = begin; block < end && !call.cancellation.requested(); ++block) {
-        transform(call, static_cast<ptrdiff_t>(block * table_.lanes), buffers, buffers + buffer_floats_);
+        transform(call, static_cast<ptrdiff_t>(block * table_.lanes), buffers,
+                  buffers + buffer_floats_);
       }
     });
   }
@@ -56,7 +58,8 @@ class FourierKernel final : public Kernel {
     const auto signals = static_cast<ptrdiff_t>(problem_.signals);
     const ptrdiff_t count = std::min(lanes, signals - first);
     const ptrdiff_t parts = problem_.is_real ? 1 : 2;
-    if (count < lanes || (problem_.is_real && !is_folded_)) std::fill_n(points, buffer_floats_, 0.0F);
+    if (count < lanes || (problem_.is_real && !is_folded_))
+      std::fill_n(points, buffer_floats_, 0.0F);
     for (ptrdiff_t part = 0; part < parts; ++part) {
       table_.transpose(static_cast<const float*>(call.operands[part]) + first * n, n,
                        points + part * lanes, is_folded_ ? lanes : 2 * lanes, count, n);

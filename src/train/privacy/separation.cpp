@@ -34,7 +34,8 @@ Value filter_gradients(const Node& node, const Examples& examples) {
     return sum(patches * unsqueeze(unsqueeze(dy, 4), 4), {1, 2, 3});
   }
   if (node.operands[0].size(0) >= kFewestImagesApart) {
-    const Value by_image = filter_gradients_by_image(node.operands[0], node.operands[1], node.get<Sliding>());
+    const Value by_image =
+        filter_gradients_by_image(node.operands[0], node.operands[1], node.get<Sliding>());
     return sum(examples.split(by_image, {-1, along.repeat}), {-1});
   }
   // For each example and group: [taps and inputs, places] by [places, outputs].

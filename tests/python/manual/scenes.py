@@ -92,6 +92,18 @@ def python_optimizers(names):
     np.testing.assert_allclose(names["schedule"].get_last_lr(), [2e-3 / 50, 2e-2 / 50])
 
 
+@scene("recipes.md", "Adding a class")
+def adding_a_class(names):
+    labels = torch.arange(40) % 4
+    examples = torch.eye(4)[labels] * 3 + 0.3 * torch.randn(40, 4)
+    classifier = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Linear(16, 3))
+    old, before = labels < 3, classifier(examples).softmax(1)
+    given = {"old_examples": examples[old], "old_labels": labels[old]}
+    yield given | {"classifier": classifier, "new_examples": examples[~old]}
+    torch.testing.assert_close(classifier(examples).softmax(1)[:, :3], before, atol=1e-3, rtol=0)
+    assert names["predictions"].tolist() == names["labels"].tolist()
+
+
 @scene("privacy.md", "Private training")
 def private_loop(names):
     images, labels = batch(640)

@@ -137,7 +137,9 @@ MODELS = {
     "batch norm in eval mode": lambda: classifier(
         [3, 5, 5], nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4).eval()
     ),
-    "spectrogram": lambda: classifier([60], nn.Linear(60, 60), Applied(spectrogram), nn.Conv1d(9, 4, 3)),
+    "spectrogram": lambda: classifier(
+        [60], nn.Linear(60, 60), Applied(spectrogram), nn.Conv1d(9, 4, 3)
+    ),
     "norms": lambda: classifier([5, 8], nn.LayerNorm(8), nn.Linear(8, 8), nn.RMSNorm([5, 8])),
     "weight norm": lambda: classifier([6], nn.utils.parametrizations.weight_norm(nn.Linear(6, 9))),
     "product of weights": lambda: classifier(
@@ -193,7 +195,9 @@ def test_a_batch_that_fills_vectors_has_a_kernel_of_its_own(name, count, tmp_pat
     torch.manual_seed(0)
     model, (x, _) = MODELS[name]()
     inputs = torch.randn(count, *x.shape[1:]), torch.randint(3, (count,))
-    assert_clips_each_example(model, inputs, load(model, inputs, tmp_path, dynamic=False, threads=2))
+    assert_clips_each_example(
+        model, inputs, load(model, inputs, tmp_path, dynamic=False, threads=2)
+    )
 
 
 @pytest.mark.parametrize(

@@ -69,7 +69,8 @@ HWY_NOINLINE void dot_vectors(const DotTiles& given, ptrdiff_t first, ptrdiff_t 
 
 void dot(const DotTiles& tiles) {
   if (tiles.by_image) {
-    for (ptrdiff_t first = 0; first < tiles.images; first += kLanes) dot_vectors(tiles, first, 1, 0);
+    for (ptrdiff_t first = 0; first < tiles.images; first += kLanes)
+      dot_vectors(tiles, first, 1, 0);
     return;
   }
   dot_vectors(tiles, 0, tiles.images / kLanes, 0);

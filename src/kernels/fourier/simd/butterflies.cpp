@@ -27,7 +27,8 @@ HWY_INLINE Point operator*(Point a, Point b) {
 HWY_INLINE Point times_i(Point a) { return {hn::Neg(a.imaginary), a.real}; }
 
 HWY_INLINE Point load(const float* points, ptrdiff_t i) {
-  return {hn::Load(kFloats, points + 2 * i * kLanes), hn::Load(kFloats, points + (2 * i + 1) * kLanes)};
+  return {hn::Load(kFloats, points + 2 * i * kLanes),
+          hn::Load(kFloats, points + (2 * i + 1) * kLanes)};
 }
 HWY_INLINE void store(Point x, float* points, ptrdiff_t i) {
   hn::Store(x.real, kFloats, points + 2 * i * kLanes);
@@ -39,7 +40,8 @@ HWY_INLINE Point turn(Turns turns, ptrdiff_t k) {
 
 /// A radix of 0 stands for any odd one.
 template <ptrdiff_t kRadix>
-void pass_of(const FourierPass& pass, Turns turns, const float* HWY_RESTRICT from, float* HWY_RESTRICT to) {
+void pass_of(const FourierPass& pass, Turns turns, const float* HWY_RESTRICT from,
+             float* HWY_RESTRICT to) {
   const ptrdiff_t radix = kRadix != 0 ? kRadix : pass.radix;
   const ptrdiff_t groups = pass.groups;
   const ptrdiff_t run = pass.run;
@@ -69,7 +71,7 @@ void pass_of(const FourierPass& pass, Turns turns, const float* HWY_RESTRICT fro
           for (ptrdiff_t t = 1, k = u; 2 * t < radix; ++t, k += k + u < radix ? u : u - radix) {
             const Point w = turn(turns, k * root);
             even = even + (in(t) + in(radix - t)) * w.real;
-            odd = odd + (in(t) - in(radix - t)) * w.imaginary;
+            odd = odd + (in(t)-in(radix - t)) * w.imaginary;
           }
           out(u, even + times_i(odd));
           out(radix - u, even - times_i(odd));
@@ -81,7 +83,10 @@ void pass_of(const FourierPass& pass, Turns turns, const float* HWY_RESTRICT fro
 }
 
 void pass(const FourierPass& pass, Turns turns, const float* from, float* to) {
-  const auto function = pass.radix == 2 ? pass_of<2> : pass.radix == 4 ? pass_of<4> : pass.radix == 5 ? pass_of<5> : pass_of<0>;
+  const auto function = pass.radix == 2   ? pass_of<2>
+                        : pass.radix == 4 ? pass_of<4>
+                        : pass.radix == 5 ? pass_of<5>
+                                          : pass_of<0>;
   function(pass, turns, from, to);
 }
 

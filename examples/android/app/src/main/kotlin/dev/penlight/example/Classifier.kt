@@ -34,6 +34,7 @@ fun features(texts: List<String>): EValue {
 
 /** Suggests a folder, with the weights that there were when it was made. */
 class Classifier(context: Context) : AutoCloseable {
+  private val folders = Notes(context).folders()
   private val module =
       context.withModel { model ->
         val builder = Module.builder(model).threads(1)
@@ -44,7 +45,7 @@ class Classifier(context: Context) : AutoCloseable {
 
   fun suggest(text: String): Folder {
     val scores = module.forward(features(listOf(text)))[0].toTensor().dataAsFloatArray
-    return Folder.entries.maxBy { scores[it.ordinal] }
+    return folders.maxBy { scores[it.label] }
   }
 
   override fun close() = module.close()

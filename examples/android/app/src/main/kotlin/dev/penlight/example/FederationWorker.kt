@@ -36,7 +36,8 @@ open class FederationWorker(context: Context, parameters: WorkerParameters) :
   @Volatile private var running: FlowerClient<Array<EValue>>? = null
 
   override fun doWork(): Result {
-    val notes = Notes(applicationContext).all()
+    // The class of a folder that the user added means something else on each device.
+    val notes = Notes(applicationContext).all().filter { it.folder in Folder.SHIPPED }
     if (notes.isEmpty()) return Result.success()
     return try {
       federate(notes)

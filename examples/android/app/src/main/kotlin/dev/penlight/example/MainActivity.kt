@@ -15,6 +15,8 @@ class MainActivity : Activity(), TextWatcher {
   private lateinit var classifier: Classifier
   internal lateinit var editor: EditText
   internal lateinit var suggestion: TextView
+  private lateinit var newFolder: EditText
+  private lateinit var folderButtons: LinearLayout
 
   override fun onCreate(state: Bundle?) {
     super.onCreate(state)
@@ -25,11 +27,14 @@ class MainActivity : Activity(), TextWatcher {
     layout.fitsSystemWindows = true
     layout.addView(editor)
     layout.addView(suggestion)
-    for (folder in Folder.entries) {
-      val button = Button(this).apply { text = "File in $folder" }
-      button.setOnClickListener { file(folder) }
-      layout.addView(button)
-    }
+    folderButtons = LinearLayout(this).apply { orientation = LinearLayout.VERTICAL }
+    layout.addView(folderButtons)
+    showFolders()
+    newFolder = EditText(this).apply { hint = "A new folder's name" }
+    layout.addView(newFolder)
+    val add = Button(this).apply { text = "File in a new folder" }
+    add.setOnClickListener { fileInNewFolder() }
+    layout.addView(add)
     // export_chat_model.py adds the language model, which is most of the APK's size.
     if (CHAT_MODEL in assets.list("").orEmpty()) {
       val chat = Button(this).apply { text = "Chat" }
@@ -58,6 +63,28 @@ class MainActivity : Activity(), TextWatcher {
   override fun beforeTextChanged(text: CharSequence, start: Int, count: Int, after: Int) = Unit
 
   override fun onTextChanged(text: CharSequence, start: Int, before: Int, count: Int) = Unit
+
+  /** Its first note gives it a spare class of the model, and training does the rest. */
+  private fun fileInNewFolder() {
+    if (newFolder.text.isBlank() || editor.text.isBlank()) return
+    val folder = Notes(this).folderNamed("${newFolder.text}")
+    if (folder == null) {
+      newFolder.error = "There is room for ${Folder.MOST} folders"
+      return
+    }
+    file(folder)
+    newFolder.text.clear()
+    showFolders()
+  }
+
+  private fun showFolders() {
+    folderButtons.removeAllViews()
+    for (folder in Notes(this).folders()) {
+      val button = Button(this).apply { text = "File in $folder" }
+      button.setOnClickListener { file(folder) }
+      folderButtons.addView(button)
+    }
+  }
 
   private fun file(folder: Folder) {
     if (editor.text.isBlank()) return

@@ -60,6 +60,6 @@ class Personalizer(private val context: Context) {
 }
 
 fun labels(batch: List<Note>): EValue {
-  val folders = LongArray(batch.size) { batch[it].folder.ordinal.toLong() }
+  val folders = LongArray(batch.size) { batch[it].folder.label.toLong() }
   return EValue.from(Tensor.fromBlob(folders, longArrayOf(batch.size.toLong())))
 }

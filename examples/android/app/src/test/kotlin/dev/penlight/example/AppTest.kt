@@ -43,6 +43,21 @@ class AppTest {
   }
 
   @Test
+  fun newFoldersAreLearntUntilTheModelHasNoClassToSpare() {
+    val filed = Notes(context)
+    val added =
+        listOf("flight hotel", "dentist", "guitar", "tax", "film").map { text ->
+          Note(text, filed.folderNamed(" my\t$text ")!!).also(filed::add)
+        }
+    assertEquals(added[1].folder, filed.folderNamed("My Dentist"))
+    assertEquals(null, filed.folderNamed("one too many"))
+    assertEquals(Result.success(), worker().doWork())
+    Classifier(context).use { classifier ->
+      for (note in notes + added) assertEquals(note.folder, classifier.suggest(note.text))
+    }
+  }
+
+  @Test
   fun workWaitsForTheCharger() {
     assertTrue(TrainingWorker.request().workSpec.constraints.requiresCharging())
   }
