@@ -99,7 +99,7 @@ def main() -> None:
         ours = hit_rate(lambda *x: torch.from_numpy(module.forward(*x)[0]), likes, held_out, items)
         print(f"Penlight: hit rate {ours:.1%}, in {seconds:.1f} s")
 
-    reference = torch.optim.SparseAdam(model.parameters(), lr=RATE)
+    reference: torch.optim.Optimizer = torch.optim.SparseAdam(model.parameters(), lr=RATE)
     start = time.perf_counter()
     for batch in batches(likes, items):
         reference.zero_grad()

@@ -1,6 +1,5 @@
 """A step on a table costs the rows that it reads, and gives PyTorch's values."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -135,7 +134,7 @@ def test_a_failed_step_puts_the_rows_back():
 
 
 def test_sparse_adam_refuses_what_has_no_rows():
-    with pytest.raises(penlight.ArgumentError, match="sparse=True, and 'items.weight' is not"):
+    with pytest.raises(penlight.ArgumentError, match=r"sparse=True, and 'items\.weight' is not"):
         penlight.SparseAdam(dense().load().named_parameters())
     module = sparse().load()
     optimizer = penlight.SparseAdam(module.named_parameters())
@@ -169,6 +168,10 @@ def test_no_call_needs_memory_of_the_tables_size(name):
         assert memory.activations + memory.gradients < 500_000
 
 
+def open_files():
+    return len(list(Path("/proc/self/fd").iterdir()))
+
+
 def anonymous_bytes():
     lines = Path("/proc/self/status").read_text().splitlines()
     return 1024 * int(next(line for line in lines if line.startswith("RssAnon")).split()[1])
@@ -176,7 +179,7 @@ def anonymous_bytes():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_a_table_stays_in_its_file_and_each_module_writes_its_own_rows():
-    contents, descriptors = large().path.read_bytes(), len(os.listdir("/proc/self/fd"))
+    contents, descriptors = large().path.read_bytes(), open_files()
     before = anonymous_bytes()
     modules = [large().load(loss="mse") for _ in range(8)]
     optimizer = penlight.SGD(modules[0].named_parameters(), lr=16.0)
@@ -189,7 +192,7 @@ def test_a_table_stays_in_its_file_and_each_module_writes_its_own_rows():
     assert np.allclose(modules[0].state_dict()["weight"], expected, atol=1e-6)
     assert large().path.read_bytes() == contents
     del modules, optimizer
-    assert len(os.listdir("/proc/self/fd")) <= descriptors
+    assert open_files() <= descriptors
 
 
 def test_penlight_export_keeps_a_table_sparse(tmp_path):
