@@ -37,8 +37,20 @@ Value matmul_gradient(const Node& node, size_t operand, Value dy) {
 Value strided_gradient(const Node& node, size_t /*operand*/, Value dy) {
   const Value x = node.operands[0];
   const auto& [strides, offset] = node.get<Placement>();
-  const Value places = strided(iota(x.graph(), x.size()), dy.shape(), strides, offset);
-  return reshape(scatter(flat(zeros(x)), 0, flat(places), flat(dy), Reduction::sum), x.shape());
+  // Where the view keeps x's first axis, as `unfold` does, one table of places serves every row.
+  int64_t rows =
+      x.rank() > 1 && dy.rank() > 1 && x.size() > 0 && dy.size(0) == x.size(0) ? x.size(0) : 1;
+  int64_t reach = offset;
+  for (int64_t axis = 1; axis < dy.rank(); ++axis)
+    reach += std::max<int64_t>(strides[axis], 0) * (dy.size(axis) - 1);
+  if (rows > 1 && (strides[0] != x.size() / rows || reach >= strides[0])) rows = 1;
+  Shape shape = dy.shape();
+  if (rows > 1) shape[0] = 1;
+  const int64_t terms = dy.size() / rows;
+  const Value places = strided(iota(x.graph(), x.size() / rows), shape, strides, offset);
+  return reshape(scatter(reshape(zeros(x), {rows, x.size() / rows}), 1, reshape(places, {1, terms}),
+                         reshape(dy, {rows, terms}), Reduction::sum),
+                 x.shape());
 }
 
 /// The three convolution primitives are the derivatives of one form that is linear in each of the

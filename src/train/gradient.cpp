@@ -1,5 +1,7 @@
 #include "train/gradient.h"
 
+#include <algorithm>
+
 #include "graph/ops.h"
 
 namespace penlight::train {
@@ -20,13 +22,21 @@ Values summands_of(Value x) {
   return summands;
 }
 
+namespace {
+
+/// Whether x is the same all along its last axis.
+bool repeats_column(Value x) {
+  if (x.rank() == 0 || x.size(-1) == 1) return true;
+  return (x.is(Primitive::broadcast) || x.is(Function::select)) &&
+         std::ranges::all_of(x.node().operands, repeats_column);
+}
+
+}  // namespace
+
 bool scatters_rows(Value term) {
-  if (!term.is(Primitive::scatter) || uniform_value(term.operand(0)) != 0) return false;
-  const Value indices = term.operand(1);
-  const bool repeats_column = indices.is(Primitive::broadcast) &&
-                              (indices.operand(0).rank() == 0 || indices.operand(0).size(-1) == 1);
-  return term.node().get<AlongAxis>() == AlongAxis{0, Reduction::sum} &&
-         (repeats_column || indices.size(1) == 1);
+  return term.is(Primitive::scatter) && uniform_value(term.operand(0)) == 0 &&
+         term.node().get<AlongAxis>() == AlongAxis{0, Reduction::sum} &&
+         repeats_column(term.operand(1));
 }
 
 Gradient by_rows(const Gradient& whole) {

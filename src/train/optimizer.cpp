@@ -40,7 +40,8 @@ void Optimizer::add_group(const std::optional<std::vector<std::string_view>>& na
   }
   for (const auto& [weight, member] : members) {
     require(!rule_.is_lazy || weights_[weight].table == aten::TableKind::sparse, kInvalid,
-            rule_.name, " takes only the weights of embeddings with sparse=True, and '",
+            rule_.name,
+            " takes only the weights of embeddings with no max_norm and sparse=True, and '",
             weights_[weight].name(), "' is not one; give it to another optimiser, such as Adam");
   }
   for (RunningSchedule& running : state_.schedules) running.rates.reserve(running.rates.size() + 1);

@@ -1,11 +1,13 @@
 // A training module's steps with a private optimiser.
 
 #include <algorithm>
+#include <utility>
 
 #include "aten/region.h"
 #include "autodiff/autodiff.h"
 #include "graph/ops.h"
 #include "train/privacy/clipping.h"
+#include "train/privacy/lone_example.h"
 #include "train/privacy/separation.h"
 #include "train/safeguards.h"
 #include "train/training_module.h"
@@ -49,15 +51,18 @@ void require_no_memory_of(Examples* examples, const runtime::Weights& weights,
   }
 }
 
-/// Makes the outputs those of the examples that are present, and gives each example's loss.
-Value record_outputs(Recording& recording, const Examples& examples, Value present) {
-  Separation separation(examples, /*undoes_means=*/true);
+/// Makes the outputs those of the examples that are present, and gives each example's loss. `alone`
+/// are the outputs with the numbers of a lone example.
+Value record_outputs(Recording& recording, const Examples& examples, const Values& alone,
+                     Separation::Use use, Value present) {
+  Separation separation(examples, use);
   Values& outputs = recording.computation.outputs;
   require(examples.of(outputs[0]).kind == Dependence::Kind::pooled, kInvalid,
           "a private step needs a loss that is a mean or a sum over the batch");
-  const Value losses = flat(separation.by_example(outputs[0]));
+  const Value losses = flat(separation.by_example(alone[0]));
   for (size_t i = 0; i < outputs.size(); ++i) {
     Value& output = outputs[i];
+    const bool follows_count = std::exchange(output, alone[i]) != alone[i];
     if (examples.of(output).kind == Dependence::Kind::apart) {
       const ExampleAxis along = examples.axis_of(output).value_or(ExampleAxis());
       require(along.axis < 0 && output.size(along.axis) == examples.count(), ErrorCode::unsupported,
@@ -67,8 +72,9 @@ Value record_outputs(Recording& recording, const Examples& examples, Value prese
     } else if (examples.of(output).kind == Dependence::Kind::pooled) {
       const Value parts = cast(separation.by_example(output), DType::float32);
       const Value total = sum(examples.scaled(parts, {-parts.rank()}, present), {0});
-      output = cast(squeeze(separation.is_sum(output) ? total : total / sum(present), 0),
-                    output.dtype());
+      output = cast(
+          squeeze(separation.is_sum(output) && !follows_count ? total : total / sum(present), 0),
+          output.dtype());
     }
   }
   const int64_t cuts = std::ssize(recording.bounded_axes);
@@ -121,6 +127,38 @@ aten::Trace TrainingModule::record_private_loss(Recording& recording, Inputs inp
   return record_loss(recording, inputs);
 }
 
+Values TrainingModule::lone_outputs(const Recording& recording, const Examples& examples,
+                                    size_t input_count) {
+  // Tracing chooses among formulas by size, and an export may rule sizes out, so it may take a
+  // few tries to find a neighbour that has the same ones.
+  for (const int64_t offset : {1, -1, 2, -2}) {
+    const int64_t count = examples.count() + offset;
+    if (count < 2) continue;
+    std::vector<Shape> shapes(input_count);
+    std::vector<runtime::TensorView> inputs;
+    for (const runtime::TensorView& input : batch_.inputs().first(input_count)) {
+      Shape& shape = shapes[inputs.size()] = {input.shape.begin(), input.shape.end()};
+      shape[0] = count;
+      inputs.push_back({nullptr, input.dtype, shape, {}});
+    }
+    Recording other(inputs);
+    try {
+      trace_loss(other, input_count);
+    } catch (const Failure& failure) {
+      if (failure.code() != kInvalid) throw;
+      continue;
+    }
+    if (std::optional<Values> alone = as_for_lone_examples(examples, recording.computation.outputs,
+                                                           other.computation.outputs, count)) {
+      return *alone;
+    }
+  }
+  fail(ErrorCode::unsupported,
+       "the model depends on the size of its batch other than in proportion, as a mean does; so in "
+       "a "
+       "private step, one more example would change the gradients of all");
+}
+
 Executable& TrainingModule::prepare_private_step(Optimizer& optimizer, Inputs given) {
   const PrivacySettings& settings = optimizer.state().privacy.settings;
   batch_.shape(given, signature().inputs, settings.expected_batch_size,
@@ -136,7 +174,13 @@ Executable& TrainingModule::prepare_private_step(Optimizer& optimizer, Inputs gi
   require_unmixed(examples, traced.first_outputs, traced);
   require_unmixed(examples, recording.computation.outputs, traced);
   require_no_memory_of(&examples, weights(), traced);
-  const Value losses = record_outputs(recording, examples, present);
+  const bool is_static = signature().inputs[0].dimensions[0].symbol.empty();
+  const Values alone =
+      is_static ? recording.computation.outputs : lone_outputs(recording, examples, given.size());
+  examples.follow(alone);
+  const Value losses =
+      record_outputs(recording, examples, alone,
+                     is_static ? Separation::Use::static_output : Separation::Use::output, present);
 
   Values parameters;
   for (const auto& [weight, state] : optimizer.state().parameters) {

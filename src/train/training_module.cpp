@@ -71,11 +71,15 @@ aten::Trace TrainingModule::record_loss(Recording& recording, Inputs inputs) {
   require(method().training_obstacle.empty(), ErrorCode::unsupported,
           "this file runs, but cannot be trained: ", method().training_obstacle);
   runtime::check_inputs(method(), inputs.first(method().inputs.size()));
+  return trace_loss(recording, inputs.size());
+}
+
+aten::Trace TrainingModule::trace_loss(Recording& recording, size_t input_count) {
   aten::Trace traced = trace_for_training(recording);
   Values& outputs = traced.outputs;
   if (loss() != Loss::none) {
     outputs.insert(outputs.begin(),
-                   apply_loss(loss_, outputs[0], recording.inputs()[inputs.size() - 1]));
+                   apply_loss(loss_, outputs[0], recording.inputs()[input_count - 1]));
   }
   require(outputs[0].size() == 1, ErrorCode::invalid_argument, "the loss has shape ",
           outputs[0].shape(), "; it must be one number");

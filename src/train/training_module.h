@@ -21,6 +21,8 @@ using runtime::Executable;
 using runtime::Inputs;
 using runtime::Outputs;
 
+class Examples;
+
 struct TrainingOptions {
   LossOptions loss;
   /// Glob patterns; absent for the parameters that were exported as trainable.
@@ -99,6 +101,8 @@ class TrainingModule final : public runtime::Module {
   void record_forward(runtime::Recording& recording, Inputs inputs) override;
   /// Records the outputs, of which the loss is the first.
   aten::Trace record_loss(runtime::Recording& recording, Inputs inputs);
+  /// The same, with no check of the inputs.
+  aten::Trace trace_loss(runtime::Recording& recording, size_t input_count);
   Backward record_gradients(runtime::Recording& recording, const aten::Trace& traced);
   void record_input_gradients(runtime::Recording& recording, std::span<const graph::Value> values);
   Executable& compile_training_call(const runtime::Purpose& purpose, Inputs inputs,
@@ -134,6 +138,9 @@ class TrainingModule final : public runtime::Module {
 
   Executable& prepare_private_step(Optimizer& optimizer, Inputs given);
   aten::Trace record_private_loss(runtime::Recording& recording, Inputs inputs);
+  /// Those of the recording, with the numbers of a batch of one (`privacy/lone_example.h`).
+  graph::Values lone_outputs(const runtime::Recording& recording, const Examples& examples,
+                             size_t input_count);
   /// The gradients of all the optimiser's parameters, from the clipped sums of some. The last of
   /// the recording's inputs is random bits.
   std::vector<Gradient> with_noise(runtime::Recording& recording, const Optimizer& optimizer,

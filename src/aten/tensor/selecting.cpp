@@ -54,7 +54,9 @@ Value masked_select(Context& context, Value x, Value mask) {
 
 /// The distinct slices along the axis, or elements if there is none; for each of x's, the place of
 /// its like among those; and their counts. Unless it `sorts`, only neighbours count as alike.
-Values distinct(Context& context, Value given, std::optional<int64_t> axis, bool sorts) {
+/// What was not asked for is empty.
+Values distinct(Context& context, Value given, std::optional<int64_t> axis, bool sorts,
+                bool gives_inverse = true, bool gives_counts = true) {
   const Value x = stop_gradient(axis ? move_axis(at_least_1d(given), *axis, 0) : flat(given));
   const int64_t n = x.size(0);
   const Value rows = reshape(wide(x), {n, n == 0 ? 0 : x.size() / n});
@@ -73,19 +75,17 @@ Values distinct(Context& context, Value given, std::optional<int64_t> axis, bool
   const Value values = take_slices(x, 0, gather(order, 0, positions_of_true(starts)));
   const Value zeros = full_like(place, 0);
   const Value inverse = scatter(zeros, 0, order, ranks);
+  const Value counts = scatter(zeros, 0, ranks, integer(x.graph(), 1), Reduction::sum);
+  const Value none = full(x.graph(), {DType::int64, {0}}, 0);
   return {context.limit(axis ? move_axis(values, 0, *axis) : values, axis.value_or(0), count),
-          axis ? inverse : reshape(inverse, given.shape()),
-          context.limit(scatter(zeros, 0, ranks, integer(x.graph(), 1), Reduction::sum), 0, count)};
-}
-
-/// What was not asked for is empty.
-Values as_asked(Values results, bool gives_inverse, bool gives_counts) {
-  const Value none = full(results[0].graph(), {DType::int64, {0}}, 0);
-  return {results[0], gives_inverse ? results[1] : none, gives_counts ? results[2] : none};
+          !gives_inverse ? none
+          : axis         ? inverse
+                         : reshape(inverse, given.shape()),
+          gives_counts ? context.limit(counts, 0, count) : none};
 }
 
 Values unique(Context& context, Value x, bool /*sorted*/, bool gives_inverse, bool gives_counts) {
-  return as_asked(distinct(context, x, std::nullopt, true), gives_inverse, gives_counts);
+  return distinct(context, x, std::nullopt, true, gives_inverse, gives_counts);
 }
 
 Values unique_without_counts(Context& context, Value x, bool sorted, bool gives_inverse) {
@@ -98,7 +98,7 @@ Values unique_slices(Context& context, Value x, int64_t axis) {
 
 Values unique_neighbours(Context& context, Value x, bool gives_inverse, bool gives_counts,
                          std::optional<int64_t> axis) {
-  return as_asked(distinct(context, x, axis, false), gives_inverse || axis, gives_counts || axis);
+  return distinct(context, x, axis, false, gives_inverse || axis, gives_counts || axis);
 }
 
 constexpr Operator kSelectingRows[] = {

@@ -65,6 +65,10 @@ Value inner_products(Value a, Value b) {
   return a.size(1) * b.size(1) == 1 ? sum(a * b, {2}) : matmul(a, transposed(b));
 }
 
+Value squared_lengths(Value x) {
+  return x.dtype() == DType::int64 ? scalar(x.graph(), 1) : sum(x * x, {2});
+}
+
 Value sum_for_each(Value x) {
   Shape column(x.shape().size(), 1);
   column[0] = x.size(0);
@@ -104,7 +108,16 @@ class Factored {
         total = total + (i == j ? pair : 2 * pair);
       }
     }
-    return maximum(total, 0);
+    if (terms_.size() == 1 && terms_[0].left.size(1) == 1) return total;
+    // The places' products may cancel, and leave only their rounding. A margin of many times that
+    // keeps the norm from ever being too low.
+    constexpr double kMargin = 0x1p-15;
+    total = maximum(total, 0);
+    for (const Term& term : terms_) {
+      total =
+          total + kMargin * sum_for_each(squared_lengths(term.left) * squared_lengths(term.right));
+    }
+    return total;
   }
 
   Value weighted_sum(Value factors) const {
@@ -136,7 +149,7 @@ class Factored {
 }  // namespace
 
 Values clipped_sums(const Examples& examples, const Values& gradients, const Clipping& clipping) {
-  Separation separation(examples, /*undoes_means=*/false);
+  Separation separation(examples, Separation::Use::gradient);
   std::vector<Factored> factored;
   Values parts;
   Value squares = full_like(clipping.present, 0);

@@ -15,7 +15,7 @@ int64_t count_examples(runtime::Inputs given, std::span<const formats::Input> ex
   require(!given.empty(), kInvalid, "a private step needs examples, but the model has no inputs");
   for (size_t i = 0; i < given.size(); ++i) {
     const std::vector<formats::Dimension>& own = expected[i].dimensions;
-    require(!own.empty() && own[0].symbol == expected[0].dimensions[0].symbol &&
+    require(!own.empty() && own[0].symbol.empty() == expected[0].dimensions[0].symbol.empty() &&
                 !given[i].shape.empty() && given[i].shape[0] == given[0].shape[0],
             kInvalid, "the input '", expected[i].name, "' has shape ", given[i].shape,
             "; in a private step, the first axis of every input must be the batch's");

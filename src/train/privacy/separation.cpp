@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "graph/fourier.h"
 #include "graph/ops.h"
 
 namespace penlight::train {
@@ -44,6 +45,25 @@ Value filter_gradients(const Node& node, const Examples& examples) {
   const Value left = reshape(move_axis(grouped, 3, 1), {count, groups, places, -1});
   const Value right = move_axis(reshape(dy, {count, places, groups, -1}), 2, 1);
   return move_axis(matmul(transposed(left), right), 1, 2);
+}
+
+/// Whether the node is not linear in a pooled tensor. One number, such as a mean square that a root
+/// is taken of, still has a meaning for one example.
+bool joins_statistics(const Node& node, const Examples& examples) {
+  const Value y = node.result();
+  const auto is_pooled = [&](size_t i) {
+    return examples.of(y.operand(i)).kind == Dependence::Kind::pooled;
+  };
+  bool has_tensor = false;
+  for (size_t i = 0; i < node.operands.size(); ++i)
+    has_tensor |= is_pooled(i) && y.operand(i).size() > 1;
+  if (!has_tensor || is_view(node) || y.is(Primitive::concatenate) || y.is(Function::add) ||
+      y.is(Function::subtract) || y.is(Function::negate) || y.is(Function::cast)) {
+    return false;
+  }
+  if (y.is(Function::multiply) || y.is(Primitive::matmul)) return is_pooled(0) && is_pooled(1);
+  if (y.is(Function::divide)) return is_pooled(1) && y.operand(1).size() > 1;
+  return !y.is(Primitive::reduce) || node.get<Reduction>() != Reduction::sum;
 }
 
 /// Of the same work on operands with a new first axis. Absent if there is none.
@@ -128,7 +148,14 @@ Value Separation::through_pooling(const Node& node) {
 }
 
 Value Separation::after_pooling(const Node& node) {
-  if (const Value mean = undoes_means_ ? as_mean(node) : Value()) return mean;
+  if (use_ != Use::gradient) {
+    require(
+        !joins_statistics(node, examples_), ErrorCode::unsupported,
+        "a private step needs examples that do not mix, but the loss or an output is a function "
+        "of statistics over the batch, of shape ",
+        node.results[0].shape);
+    if (const Value mean = as_mean(node)) return mean;
+  }
   const Value y = node.result();
   if (std::ranges::any_of(node.operands, [&](Value x) { return is_sum(x); })) sums_.insert(y.id());
   if (y.is(Primitive::reshape)) return parts_[y.operand(0).id()];
@@ -141,6 +168,11 @@ Value Separation::after_pooling(const Node& node) {
   }
   if (y.is(Primitive::broadcast)) return broadcast(operands[0], shape);
   if (y.is(Primitive::matmul)) return matmul(operands[0], operands[1]);
+  if (kHasFourier && y.is(Primitive::fourier)) {
+    for (Value& part : operands) part = reshape(part, {-1, part.size(-1)});
+    const Value all = fourier(operands, node.get<Scalar>().integer, y.size(2));
+    return transposed(reshape(all, {2, examples_.count(), -1}), 0, 1);
+  }
   const std::optional<Attribute> attribute = shifted_attribute(node);
   if (!attribute) {
     fail(ErrorCode::unsupported, "a private step cannot keep examples apart through '",
@@ -151,25 +183,21 @@ Value Separation::after_pooling(const Node& node) {
 
 Value Separation::as_mean(const Node& node) {
   const Value y = node.result();
-  const bool divides = y.is(Function::divide);
-  if (!divides && !y.is(Function::multiply)) return {};
-  const size_t first = divides || is_sum(y.operand(0)) ? 0 : 1;
-  const Value total = y.operand(first);
-  const Value other = y.operand(1 - first);
-  if (!is_sum(total)) return {};
-  const Value parts = with_rank(by_example(total), y.rank() + 1);
-  if (divides && is_sum(other)) return parts / with_rank(by_example(other), y.rank() + 1);
-  const std::optional<double> number = known_number(other);
-  require(number || !divides, ErrorCode::unsupported,
-          "a private step cannot tell whether the loss is a sum or a mean over the batch; divide "
-          "each example's terms, and then take their sum() or mean()");
-  if (!number) return {};
-  const double terms = (divides ? *number : 1 / *number) / static_cast<double>(examples_.count());
-  const double whole = std::round(terms);
-  // A reciprocal has been rounded to float32.
-  const bool is_multiple =
-      whole != 0 && std::abs(terms - whole) <= (divides ? 0 : 2e-7 * std::abs(whole));
-  return is_multiple ? parts / whole : Value();
+  if (!y.is(Function::divide) || !is_sum(y.operand(0))) return {};
+  const Value parts = with_rank(by_example(y.operand(0)), y.rank() + 1);
+  if (is_sum(y.operand(1))) {
+    // An example with nothing that counts, such as one whose label is ignored, has no loss.
+    const Value weights = with_rank(by_example(y.operand(1)), y.rank() + 1);
+    const Value is_idle = equal(weights, 0);
+    return where(is_idle, 0, parts / where(is_idle, 1, weights));
+  }
+  if (use_ != Use::static_output) return {};
+  const std::optional<double> divisor = known_number(y.operand(1));
+  require(divisor.has_value(), ErrorCode::unsupported,
+          "a private step cannot tell whether the loss is a sum or a mean over the batch; export "
+          "the model with a dynamic batch size");
+  const double terms = divisor.value_or(0) / static_cast<double>(examples_.count());
+  return terms == std::round(terms) ? parts / terms : Value();
 }
 
 }  // namespace penlight::train

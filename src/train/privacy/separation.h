@@ -10,10 +10,16 @@ namespace penlight::train {
 
 class Separation {
  public:
-  /// With `undoes_means`, a sum over the batch that is divided by a multiple of the batch's size is
-  /// a mean. Each example then gets what it would alone, and otherwise its term of the sum.
-  Separation(const Examples& examples, bool undoes_means)
-      : examples_(examples), undoes_means_(undoes_means) {}
+  enum class Use : uint8_t {
+    gradient,
+    /// Its numbers are those of a lone example already.
+    output,
+    /// Its file has fixed the batch's size, and so hides which numbers follow it. A sum over the
+    /// batch that is divided by a multiple of that size then counts as a mean.
+    static_output,
+  };
+
+  Separation(const Examples& examples, Use use) : examples_(examples), use_(use) {}
 
   /// [examples, x's axes...], for a value that is pooled or shared.
   graph::Value by_example(graph::Value x);
@@ -27,7 +33,7 @@ class Separation {
   graph::Value as_mean(const graph::Node& node);
 
   const Examples& examples_;
-  bool undoes_means_;
+  Use use_;
   std::map<size_t, graph::Value> parts_;
   std::set<size_t> sums_;
 };

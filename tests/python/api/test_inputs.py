@@ -151,7 +151,7 @@ def test_a_model_that_was_unzipped_and_zipped_again_loads(tmp_path):
 
 class Spectrum(nn.Module):
     def forward(self, x):
-        return torch.linalg.eigvalsh(x) + torch.special.airy_ai(x)
+        return torch.linalg.eigh(x)[0] + torch.special.airy_ai(x)
 
 
 @models.static
@@ -162,7 +162,7 @@ def unsupported():
 def test_loading_names_every_missing_operator_and_its_place():
     with pytest.raises(penlight.UnsupportedError) as error:
         penlight.Module.load(unsupported().path)
-    for words in ["linalg_eigvalsh", "special_airy_ai", "in 1 (test_inputs.py:"]:
+    for words in ["linalg_eigh", "special_airy_ai", "in 1 (test_inputs.py:"]:
         assert words in str(error.value)
 
 

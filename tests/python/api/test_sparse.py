@@ -200,3 +200,27 @@ def test_penlight_export_keeps_a_table_sparse(tmp_path):
     module = penlight.TrainingModule.load(tmp_path / "model.pt2")
     (loss,) = module.step(penlight.SparseAdam(module.named_parameters()), ids_for(0))
     assert_close(loss, sparse().in_torch()(ids_for(0)))
+
+
+class Masked(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table = nn.Embedding(ROWS, 6, sparse=True)
+
+    def forward(self, ids):
+        return self.table(ids[ids > 9]).square().sum() + self.table(ids[:, 0].unique()).sum()
+
+
+def test_the_padding_of_chosen_indices_reads_no_row(tmp_path):
+    model = Masked()
+    penlight.export(model, (ids_for(0),), tmp_path / "model.pt2")
+    module = penlight.TrainingModule.load(tmp_path / "model.pt2")
+    ours = penlight.SparseAdam(module.named_parameters(), lr=0.1)
+    theirs = torch.optim.SparseAdam(model.parameters(), lr=0.1)
+    # Row 0 has momentum after the first, and is not read again.
+    for ids in torch.zeros_like(ids_for(0)), ids_for(1) + 1, ids_for(2) + 1:
+        theirs.zero_grad()
+        model(ids).backward()
+        theirs.step()
+        module.step(ours, ids)
+    assert_all_close(module.state_dict(), model.state_dict())

@@ -72,6 +72,14 @@ def fixed_by_the_model(y, _mask, _):
     {
         "rows": (lambda y, m, _: (y[m], y.t()[:, m], y[y > 0], y.masked_select(m[:, None])),),
         "layers": (lambda y, m, net: net.norm(net.second(y[m])).softmax(1),),
+        "unique of those chosen": (
+            lambda y, m, _: (
+                y.argmax(1)[m].unique(),
+                *y.argmax(1)[m].unique(return_inverse=True),
+                y.argmax(1)[m].unique_consecutive(),
+                y,
+            ),
+        ),
         "layers behind a batch": (lambda y, m, net: net.second(torch.stack([y, -y])[:, m]),),
         "sums": (lambda y, m, _: (y[m].sum(), y[m].prod(0), y[m].cumsum(0), y[m].t() @ y[m]),),
         "means": (lambda y, m, _: (y[m].mean(), y[m].mean(0), y[m].square().mean(1)),),

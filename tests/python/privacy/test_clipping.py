@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import transformers
-from api.checks import assert_close, bits, refused
+from api.checks import assert_all_close, assert_close, bits, refused
 from torch import nn
 
 from privacy.oracle import WithLoss, assert_clips_each_example, load, private_sgd
@@ -140,6 +140,14 @@ MODELS = {
     "spectrogram": lambda: classifier(
         [60], nn.Linear(60, 60), Applied(spectrogram), nn.Conv1d(9, 4, 3)
     ),
+    "windows": lambda: classifier([9], nn.Linear(9, 9), Applied(lambda x: x.unfold(1, 4, 2).sin())),
+    "filter": lambda: classifier(
+        [12],
+        Applied(
+            lambda x, taps: torch.fft.irfft(torch.fft.rfft(x) * torch.fft.rfft(taps)),
+            torch.randn(12),
+        ),
+    ),
     "norms": lambda: classifier([5, 8], nn.LayerNorm(8), nn.Linear(8, 8), nn.RMSNorm([5, 8])),
     "weight norm": lambda: classifier([6], nn.utils.parametrizations.weight_norm(nn.Linear(6, 9))),
     "product of weights": lambda: classifier(
@@ -200,17 +208,82 @@ def test_a_batch_that_fills_vectors_has_a_kernel_of_its_own(name, count, tmp_pat
     )
 
 
+LOSSES = {
+    "sum": lambda z, y: F.mse_loss(z, y, reduction="sum"),
+    "weighted sum and mean": lambda z, y: 0.125 * z.square().sum() + F.l1_loss(z, y),
+    "sum over a constant": lambda z, y: (z - y).square().sum() / 784,
+    "mean of sums over the batch": lambda z, y: (z - y).square().sum(0).mean(),
+    "divided first": lambda z, y: ((z - y).square().sum(1) / z.shape[0]).sum(),
+    "bits per dimension": lambda z, y: (z - y).square().sum() / (z.numel() * 0.693),
+    "scaled to the data set": lambda z, y: (z - y).square().sum() * (600 / z.shape[0]),
+    "over a count of ones": lambda z, y: (z - y).square().sum() / torch.ones(z.shape).sum(),
+}
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_no_size_of_batch_turns_a_sum_into_a_mean_or_back(name, tmp_path):
+    torch.manual_seed(0)
+    model, inputs = regression(lambda model, x, y: LOSSES[name](model(x), y))
+    load(model, inputs, tmp_path)
+    for count in 2, 3, 8, 9, 56:
+        module = penlight.TrainingModule.load(tmp_path / "model.pt2")
+        assert_clips_each_example(model, (torch.randn(count, 5), torch.randn(count, 4)), module)
+
+
 @pytest.mark.parametrize(
-    "loss",
+    ("loss", "message"),
     [
-        lambda model, x, y: F.mse_loss(model(x), y, reduction="sum"),
-        lambda model, x, y: 0.3 * model(x).square().sum() + F.l1_loss(model(x), y),
+        (lambda z, y: (z - y).square().sum() / (z.shape[0] + 3), "size of its batch"),
+        (lambda z, y: (z.mean(0) - y.mean(0)).square().sum(), "statistics over the batch"),
+        (lambda z, y: (z.T @ y).abs().sum(), "statistics over the batch"),
     ],
 )
-def test_a_sum_is_not_taken_for_a_mean(loss, tmp_path):
+def test_a_loss_of_the_batch_as_a_whole_is_refused(loss, message, tmp_path):
+    model, inputs = regression(lambda model, x, y: loss(model(x), y))
+    module = load(model, inputs, tmp_path)
+    with refused(module, penlight.UnsupportedError, message):
+        module.step(private_sgd(module), *inputs)
+
+
+def test_an_example_with_nothing_that_counts_adds_nothing(tmp_path):
     torch.manual_seed(0)
+    model, (x, labels) = MODELS["mlp"]()
+    labels[:2] = -100
+    modules = [load(model, (x, labels), tmp_path) for _ in range(2)]
+    for module, first in zip(modules, [0, 2], strict=True):
+        module.step(private_sgd(module), x[first:], labels[first:])
+    assert_all_close(modules[0].state_dict(), modules[1].state_dict())
+
+
+@pytest.mark.parametrize("offset", [1e2, 1e3, 1e4, 1e5])
+def test_products_that_cancel_hide_no_norm(offset, tmp_path):
+    torch.manual_seed(0)
+    layer = nn.Linear(300, 64, bias=False)
+    model = WithLoss(layer, lambda layer, x: (layer(x).softmax(1) * x[..., :64].sin()).mean() * 1e3)
+    nn.init.zeros_(layer.weight)
+    x = torch.randn(2, 5, 300) + offset
+    module = load(model, [x], tmp_path)
+    module.step(private_sgd(module, 0, max_norm=0.1, batch_size=1), x[:1])
+    assert 0 < np.linalg.norm(module.state_dict()["model.weight"]) <= 0.1 * (1 + 1e-5)
+
+
+def test_a_batch_may_be_the_largest_that_the_export_takes(tmp_path):
+    def loss(model, x, y):
+        torch._check(x.shape[0] <= 8)
+        return F.mse_loss(model(x), y)
+
     model, inputs = regression(loss)
-    assert_clips_each_example(model, inputs, load(model, inputs, tmp_path))
+    shape = {0: torch.export.Dim.AUTO}
+    program = torch.export.export(model, inputs, dynamic_shapes=((shape, shape),))
+    torch.export.save(program, tmp_path / "model.pt2")
+    assert_clips_each_example(model, inputs, penlight.TrainingModule.load(tmp_path / "model.pt2"))
+
+
+def test_inputs_may_have_a_symbol_each_for_the_batch(tmp_path):
+    torch.manual_seed(0)
+    model, inputs = bert()
+    penlight.export(model, inputs, tmp_path / "model.pt2")
+    assert_clips_each_example(model, inputs, penlight.TrainingModule.load(tmp_path / "model.pt2"))
 
 
 @pytest.mark.parametrize("count", [1, 4, COUNT])
