@@ -69,7 +69,7 @@ def count(loop: list[str], mnemonic: str) -> int:
 def stack_accesses(loop: list[str]) -> int:
     """x29 is the frame pointer, unless the loop uses it as one more register."""
     is_scratch = any(re.match(r"\w+ +x29,", text) for text in loop)
-    return sum("[sp" in text or ("[x29" in text and not is_scratch) for text in loop)
+    return sum("[sp" in text or ("[x29, #" in text and not is_scratch) for text in loop)
 
 
 def hottest_loop(body: list[Instruction], mnemonic: str) -> list[str]:

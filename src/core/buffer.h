@@ -33,7 +33,8 @@ class Buffer {
   void release_pages() const noexcept;
 
   bool is_mapped() const { return is_mapped_; }
-  /// Of a mapped buffer that is not empty. Its pages stay the file's until they are written to.
+  /// Of a mapped buffer of `platform::kLeastRemappedBytes` or more. Its pages stay the file's until
+  /// they are written to.
   Buffer lazy_copy() const;
 
   std::byte* data() const { return data_; }

@@ -36,8 +36,11 @@ void close_file(int descriptor) noexcept;
 std::optional<uint64_t> file_size(int descriptor);
 /// Read-only, from any offset. The range lies within the file, and is not empty.
 Buffer map_range(int descriptor, uint64_t offset, size_t size);
-/// Maps a part of what `map_range` gave once more, to be written to: a page is copied when it first
-/// is, and the file never changes. `mapping` is the owner that `map_range` gave its buffer.
+/// A smaller mapping keeps no descriptor, of which a process has few.
+inline constexpr size_t kLeastRemappedBytes = size_t{8} << 20;
+/// Maps such a large part of what `map_range` gave once more, to be written to: a page is copied
+/// when it first is, and the file never changes. `mapping` is the owner that `map_range` gave its
+/// buffer.
 Buffer map_to_write(const void* mapping, std::span<const std::byte> part);
 /// False for a read-only file on Windows, which guards its name as well as its contents.
 bool can_replace(const std::string& path);

@@ -5,6 +5,7 @@
 
 #include "aten/selection.h"
 #include "core/error.h"
+#include "core/platform.h"
 #include "formats/sharing.h"
 #include "kernels/elementwise/elementwise.h"
 
@@ -44,10 +45,9 @@ void copy_permuted(const Tensor& source, const Axes& order, const Tensor& target
 
 /// A smaller table is better off among the other weights, in huge pages.
 bool is_copied_lazily(const Weight& weight) {
-  constexpr size_t kLeastBytes = size_t{8} << 20;
   const Tensor& value = weight.definition->value;
   return aten::kHasTables && weight.table != aten::TableKind::none && value.buffer().is_mapped() &&
-         value.dtype() == DType::float32 && value.byte_size() >= kLeastBytes;
+         value.dtype() == DType::float32 && value.byte_size() >= platform::kLeastRemappedBytes;
 }
 
 Tensor cloned_if_shared(const Tensor& tensor, const Tensor& source) {

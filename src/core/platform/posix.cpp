@@ -217,8 +217,10 @@ std::optional<uint64_t> file_size(int descriptor) {
 
 Buffer map_range(int descriptor, uint64_t offset, size_t size) {
   const auto mapping = std::make_shared<Mapping>(descriptor, offset, size, PROT_READ);
-  mapping->file = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-  check(mapping->file >= 0, "map the file");
+  if (size >= kLeastRemappedBytes) {
+    mapping->file = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    check(mapping->file >= 0, "map the file");
+  }
   return Buffer::mapped(mapping->data(), size, mapping);
 }
 

@@ -9,6 +9,11 @@ HWY_INLINE bool is_within(ptrdiff_t position, ptrdiff_t count) {
   return static_cast<size_t>(position) < static_cast<size_t>(count);
 }
 
+template <class T>
+HWY_INLINE T* past(T* start, ptrdiff_t bytes) {
+  return const_cast<T*>(reinterpret_cast<const T*>(reinterpret_cast<const char*>(start) + bytes));
+}
+
 template <int kRows, int kTaps, int kStride>
 struct Window {
   /// The outputs that are in progress at a time.
@@ -39,24 +44,30 @@ struct Window {
     }
   }
 
-  /// Calls `turn(o, is_inner)` for each o below `end`. From `first` on, and while o is below `last`
-  /// and meets no padding, the turns are *inner*: they need no tests. Those are unrolled, so that
-  /// the open values move on by a change of register.
+  /// Calls `turn(o, at, is_inner)` for each o below `end`, where `at` is the bytes of o pixels.
+  /// From `first` on, and while o is below `last` and meets no padding, the turns are *inner*: they
+  /// need no tests. Those are unrolled, so that the open values move on by a change of register.
   static HWY_INLINE void walk(const SlidingBand& band, ptrdiff_t first, ptrdiff_t last,
                               ptrdiff_t end, const auto& fetch, const auto& turn) {
     first = HWY_MAX(first, (band.padding + kStride - 1) / kStride);
     last = HWY_MIN(HWY_MIN(last, end - 1), (band.inputs + band.padding) / kStride);
-    for (ptrdiff_t o = 0; o < end; ++o) {
+    ptrdiff_t at = 0;
+    const auto advance = [&] {
+      at += band.channels * ptrdiff_t{sizeof(float)};
+      forget(at);  // or clang would multiply anew for each address
+    };
+    for (ptrdiff_t o = 0; o < end; ++o, advance()) {
       if (o == first) {
-        for (; o + kOpen <= last; o += kOpen) {
-          PENLIGHT_UNROLLED for (int k = 0; k < kOpen; ++k) {
+        for (ptrdiff_t rounds = (last - o) / kOpen; rounds > 0; o += kOpen) {
+          forget(--rounds);
+          PENLIGHT_UNROLLED for (int k = 0; k < kOpen; ++k, advance()) {
             if (k * kStride * kLanes % 16 == 0) fetch(o + k);
-            turn(o + k, hwy::SizeTag<1>());
+            turn(o + k, at, hwy::SizeTag<1>());
           }
         }
       }
       fetch(o);
-      turn(o, hwy::SizeTag<0>());
+      turn(o, at, hwy::SizeTag<0>());
     }
   }
 
@@ -72,13 +83,13 @@ struct Window {
         Vector open[kOpen];
         PENLIGHT_UNROLLED for (Vector& sum : open) sum = hn::Zero(kFloats);
         const auto fetch = [&](ptrdiff_t o) { fetch_next_band(band, line, channel, o); };
-        const auto turn = [&]<size_t kInner>(ptrdiff_t o, hwy::SizeTag<kInner>) {
+        const auto turn = [&]<size_t kInner>(ptrdiff_t o, ptrdiff_t at, hwy::SizeTag<kInner>) {
           PENLIGHT_UNROLLED for (int phase = 0; phase < kStride; ++phase) {
             const ptrdiff_t input = o * kStride + phase - band.padding;
             if (!kInner && !is_within(input, band.inputs)) continue;
-            const ptrdiff_t at = input * step + channel;
+            const ptrdiff_t lead = (phase - band.padding) * step + channel;
             PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
-              const Vector x = hn::LoadU(kFloats, line.others[row] + at);
+              const Vector x = hn::LoadU(kFloats, past(line.others[row] + lead, at * kStride));
               PENLIGHT_UNROLLED for (int t = phase; t < kTaps; t += kStride) {
                 Vector& sum = open[t / kStride];
                 sum = kInner && row + t == 0 ? hn::Mul(x, taps[0][0])
@@ -86,8 +97,9 @@ struct Window {
               }
             }
           }
-          if (const ptrdiff_t done = o - (kOpen - 1); kInner || done >= 0) {
-            emit(open[kOpen - 1], line.own + done * step + channel, !kInner && band.accumulates);
+          if (kInner || o >= kOpen - 1) {
+            emit(open[kOpen - 1], past(line.own + (channel - (kOpen - 1) * step), at),
+                 !kInner && band.accumulates);
           }
           PENLIGHT_UNROLLED for (int j = kOpen - 1; j > 0; --j) open[j] = open[j - 1];
           open[0] = hn::Zero(kFloats);
@@ -109,10 +121,10 @@ struct Window {
         const SlidingLine line = band.lines[i];
         Vector open[kTaps];
         PENLIGHT_UNROLLED for (Vector& sum : open) sum = hn::Zero(kFloats);
-        const auto turn = [&]<size_t kInner>(ptrdiff_t o, hwy::SizeTag<kInner>) {
+        const auto turn = [&]<size_t kInner>(ptrdiff_t o, ptrdiff_t at, hwy::SizeTag<kInner>) {
           if (kInner || o < band.outputs) {
             PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
-              const Vector dy = hn::LoadU(kFloats, line.others[row] + o * step + channel);
+              const Vector dy = hn::LoadU(kFloats, past(line.others[row] + channel, at));
               PENLIGHT_UNROLLED for (int t = 0; t < kTaps; ++t) {
                 const bool is_new = kInner && row == 0 && t + kStride >= kTaps;
                 open[t] = is_new ? hn::Mul(dy, taps[0][t]) : hn::MulAdd(dy, taps[row][t], open[t]);
@@ -122,7 +134,8 @@ struct Window {
           PENLIGHT_UNROLLED for (int t = 0; t < kTaps; ++t) {
             const ptrdiff_t input = o * kStride + t - band.padding;
             if (t < kStride && (kInner || is_within(input, band.inputs))) {
-              emit(open[t], line.own + input * step + channel, !kInner && band.accumulates);
+              emit(open[t], past(line.own + ((t - band.padding) * step + channel), at * kStride),
+                   !kInner && band.accumulates);
             }
             open[t] = t + kStride < kTaps ? open[t + kStride] : hn::Zero(kFloats);
           }
@@ -149,15 +162,16 @@ struct Window {
         const SlidingLine line = band.lines[i];
         Vector open[kOpen];
         PENLIGHT_UNROLLED for (Vector& dy : open) dy = hn::Zero(kFloats);
-        const auto turn = [&]<size_t kInner>(ptrdiff_t o, hwy::SizeTag<kInner>) {
+        const auto turn = [&]<size_t kInner>(ptrdiff_t o, ptrdiff_t at, hwy::SizeTag<kInner>) {
           PENLIGHT_UNROLLED for (int j = kOpen - 1; j > 0; --j) open[j] = open[j - 1];
-          open[0] = kInner || o < band.outputs ? hn::LoadU(kFloats, line.own + o * step + channel)
+          open[0] = kInner || o < band.outputs ? hn::LoadU(kFloats, past(line.own + channel, at))
                                                : hn::Zero(kFloats);
           PENLIGHT_UNROLLED for (int phase = 0; phase < kStride; ++phase) {
             const ptrdiff_t input = o * kStride + phase - band.padding;
             if (!kInner && !is_within(input, inputs)) continue;
+            const ptrdiff_t lead = (phase - band.padding) * step + channel;
             PENLIGHT_UNROLLED for (int row = 0; row < kRows; ++row) {
-              const Vector x = hn::LoadU(kFloats, line.others[row] + input * step + channel);
+              const Vector x = hn::LoadU(kFloats, past(line.others[row] + lead, at * kStride));
               PENLIGHT_UNROLLED for (int t = phase; t < kTaps; t += kStride) {
                 sums[row][t] = hn::MulAdd(x, open[t / kStride], sums[row][t]);
               }
