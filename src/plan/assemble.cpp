@@ -85,7 +85,9 @@ size_t negligible_bytes(const std::vector<size_t>& sizes) {
 Placed place_within(const Schedule& schedule, std::span<const StepCost> costs, size_t most_bytes,
                     const AssemblyOptions& options) {
   const Recomputer recomputer(schedule, costs, options.cancellation);
+  options.cancellation.check();
   std::optional<Sequence> cheap = recomputer.within(SIZE_MAX, kSmallBytes);
+  options.cancellation.check();
   Placed best(schedule, cheap ? std::move(*cheap) : plain_sequence(schedule), costs, kSmallBytes);
   if (options.is_lean) most_bytes = std::max(kSmallArena, best.arena.bytes / kLeanShare);
   if (best.arena.bytes <= most_bytes) return best;
@@ -153,6 +155,7 @@ Plan assemble(const Computation& computation, const AssemblyOptions& options) {
   plan.steps.reserve(sequence.turns.size());
   std::vector<size_t> saving_steps;
   for (size_t turn = 0; turn < sequence.turns.size(); ++turn) {
+    options.cancellation.check();
     const Task& task = schedule.tasks[sequence.turns[turn].task];
     Step step = steps[sequence.turns[turn].task];
     placed.give_addresses(step, schedule, turn);

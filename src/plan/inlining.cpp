@@ -171,7 +171,10 @@ std::vector<bool> choose_inlined(const Computation& computation,
   for (const Assignment& assignment : computation.assignments) {
     inliner.count_use(assignment.value, false);
   }
-  for (const Node* node : nodes) inliner.decide(*node);
+  for (const Node* node : nodes) {
+    node->graph->cancellation.check();
+    inliner.decide(*node);
+  }
   return std::move(inliner).result();
 }
 

@@ -146,15 +146,19 @@ Schedule schedule_with(const Computation& computation, bool fuse, std::set<size_
   if (roots.empty()) return {};
   const Nodes nodes = ancestors(roots);
   const size_t count = roots[0].graph().value_count();
+  const Cancellation cancellation = roots[0].graph().cancellation;
   const std::vector<bool> inlined =
       fuse ? choose_inlined(computation, nodes, count) : std::vector<bool>(count);
+  cancellation.check();
   const std::vector<bool> early = find_early(computation, nodes, count);
 
   Schedule schedule{.buffers = describe_buffers(computation, nodes, count)};
   Computation rest = computation;
   InPlaceWrites in_place(rest, copied, schedule.buffers);
   const AssignmentCopies copies = place_assignments(rest, schedule.buffers);
+  cancellation.check();
   const Nodes order = fuse ? with_early_reductions(nodes, inlined) : nodes;
+  cancellation.check();
   std::map<size_t, FinishedProduct> finished;
   if (fuse) finished = find_epilogues(nodes, roots, inlined);
   std::erase_if(finished, [&](const auto& entry) { return !early[entry.first]; });
@@ -165,7 +169,7 @@ Schedule schedule_with(const Computation& computation, bool fuse, std::set<size_
   for (const bool commit : {false, true}) {
     schedule.first_commit = schedule.tasks.size();
     for (const Node* node : order) {
-      node->graph->cancellation.check();
+      cancellation.check();
       if (const auto chain = finished.find(node->id); chain != finished.end()) {
         if (!commit) add_finished_product(chain->second, node->result(), fuser);
       } else if (in_place.has(*node)) {
@@ -182,6 +186,7 @@ Schedule schedule_with(const Computation& computation, bool fuse, std::set<size_
     in_place.add_undoing(schedule);
   }
   drop_unread_stores(schedule);
+  cancellation.check();
   if (std::set<size_t> stale = in_place.stale_slots(schedule); !stale.empty()) {
     copied.merge(stale);
     return schedule_with(computation, fuse, std::move(copied));
