@@ -153,8 +153,12 @@ Aliases Tracer::run_call(const Call& call, const Scope& scope) {
   if (kHasComplex && is_complex_call(call, scope)) return run_complex(call, scope);
   const std::optional<Definition> definition = find_definition(call.target, call.overload);
   refuse_if(!definition, "this operator");
-  if (kHasBounds && is_bounded_call(call, scope)) return run_bounded(*definition, call, scope);
-  return run_operator(*definition, call, scope);
+  return run_defined(*definition, call, scope);
+}
+
+Aliases Tracer::run_defined(const Definition& definition, const Call& call, const Scope& scope) {
+  if (kHasBounds && is_bounded_call(call, scope)) return run_bounded(definition, call, scope);
+  return run_operator(definition, call, scope);
 }
 
 Aliases Tracer::run_local(const LocalCall& local) {

@@ -53,6 +53,7 @@ class Tracer final : public Context {
   void add_output(const Alias& output);
   void run_calls(const formats::Body& body, Scope& scope);
   Aliases run_call(const formats::Call& call, const Scope& scope);
+  Aliases run_defined(const Definition& definition, const formats::Call& call, const Scope& scope);
   Aliases run_local(const LocalCall& local);
   Scope scope_of(const Aliases& operands);
   Aliases run_operator(const Definition& definition, const formats::Call& call, const Scope& scope);

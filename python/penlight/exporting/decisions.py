@@ -13,7 +13,12 @@ from unittest import mock
 
 import sympy  # type: ignore[import-untyped]
 import torch
-from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP, ShapeEnv
+from torch.fx.experimental.symbolic_shapes import (
+    SYMPY_INTERP,
+    GuardOnDataDependentSymNode,
+    ShapeEnv,
+    free_unbacked_symbols,
+)
 from torch.utils._sympy.printers import PythonPrinter
 
 from penlight.exporting import places
@@ -55,13 +60,32 @@ def _asked_by_model(frame: FrameType) -> bool:
     return False
 
 
+def _compares_two_counts(question: Any) -> bool:
+    return isinstance(question, sympy.Eq | sympy.Ne) and all(
+        free_unbacked_symbols(side) for side in question.args
+    )
+
+
+def _taken_as_equal(node: Any) -> bool:
+    """A loss on `x[y > 0]` and `t[y > 0]` asks whether their sizes agree. Each run checks it."""
+    is_equality = isinstance(node.expr, sympy.Eq)
+    equality = node if is_equality else node.sym_not()
+    equality.expect_true("", 0)
+    return is_equality
+
+
 def _noting_evaluations(decisions: list[Decision]) -> Any:
     """Where an expression of sizes becomes a Python number or truth value."""
     evaluate = ShapeEnv.evaluate_sym_node
 
     def record(shapes: ShapeEnv, node: Any, *arguments: Any, **options: Any) -> Any:
         question, known = node.expr, len(shapes.guards)
-        answer = evaluate(shapes, node, *arguments, **options)
+        try:
+            answer = evaluate(shapes, node, *arguments, **options)
+        except GuardOnDataDependentSymNode:
+            if _asked_by_model(sys._getframe(1)) or not _compares_two_counts(question):
+                raise
+            return _taken_as_equal(node)
         if question.free_symbols:
             by_python = _asked_by_model(sys._getframe(1))
             conditions = tuple(guard.expr for guard in shapes.guards[known:])

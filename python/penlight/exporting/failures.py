@@ -111,7 +111,8 @@ def _cause(error: Exception) -> str | None:
         return _VALIDATES
     if "torch.nn.modules.batchnorm" in modules and error.cond.is_Symbol:
         return _AVERAGES_BATCHES
-    return _COUNTS if error.cond.is_integer else _BRANCHES
+    is_about_size = error.cond.is_integer or "Size-like symbols: u" in str(error)
+    return _COUNTS if is_about_size else _BRANCHES
 
 
 def _explanation(error: Exception, witness: _Witness, decisions: list[Decision]) -> str:

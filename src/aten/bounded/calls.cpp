@@ -68,6 +68,7 @@ Aliases Tracer::run_bounded(const Definition& definition, const Call& call, cons
 
   if (const Parameter* target = result_parameter(definition, arguments.parameters)) {
     const Alias written = scope.alias(target->argument);
+    refuse_bounded_if(written.imaginary || results->at(0).imaginary, "a complex write with");
     refuse_bounded_if(results->size() != 1 || memory_.lengths_of(written).size() !=
                                                   memory_.lengths_of(results->at(0)).size());
     overwrite(written, memory_.read_padded(results->at(0)), records_gradients_);
@@ -132,8 +133,10 @@ Aliases Tracer::run_on_sizes(const Definition& definition, const LocalCall& loca
 Aliases Tracer::run_lifted(const Definition& definition, const LocalCall& local) {
   std::vector<Bounded> operands;
   for (const Alias& x : local.operands) {
-    refuse_bounded_if(x.imaginary != nullptr, "complex arithmetic with");
-    operands.push_back({memory_.read_padded(x), memory_.lengths_of(x)});
+    const Alias real = {x.storage, x.recipe};
+    operands.push_back({memory_.read_padded(real), memory_.lengths_of(real)});
+    if (x.imaginary)
+      operands.push_back({memory_.read_padded(*x.imaginary), memory_.lengths_of(*x.imaginary)});
   }
   const Values earlier_guards = trace_.guards;
   const int64_t earlier_draws = random_calls_;
@@ -141,16 +144,21 @@ Aliases Tracer::run_lifted(const Definition& definition, const LocalCall& local)
   std::vector<Limit> limits;
   // It gives the results, the lengths that the operator declares, and its guards.
   const auto formula = [&](const Values& given) {
+    Aliases parts;
+    for (const Value x : given) parts.push_back(memory_.allocate(x, /*row_major=*/false));
     Aliases aliases;
-    for (const Value x : given) aliases.push_back(memory_.allocate(x, /*row_major=*/false));
+    size_t part = 0;
+    for (const Alias& x : local.operands) {
+      aliases.push_back(parts[part++]);
+      if (x.imaginary) aliases.back().imaginary = std::make_shared<Alias>(parts[part++]);
+    }
     const Scope scope = scope_of(aliases);
     trace_.guards.clear();
     random_calls_ = earlier_draws;
     Values results = evaluate(definition, local.call,
                               {scope, bind(definition.schema, local.call), widest_type_});
-    refuse_bounded_if(gives_complex_, "complex arithmetic with");
     for (size_t i = 0; i < given.size(); ++i)
-      refuse_bounded_if(memory_.read(aliases[i]) != given[i], "a norm's statistics over");
+      refuse_bounded_if(memory_.read(parts[i]) != given[i], "a norm's statistics over");
     result_count = results.size();
     limits = std::exchange(limits_, {});
     for (const Limit& limit : limits) results.push_back(limit.length);
@@ -187,6 +195,10 @@ Aliases Tracer::run_lifted(const Definition& definition, const LocalCall& local)
   Aliases results;
   for (const Bounded& y : std::span(found).first(result_count))
     results.push_back(allocate_limited(y.value, y.lengths));
+  if (gives_complex_) {
+    results[0].imaginary = std::make_shared<Alias>(results.at(1));
+    results.resize(1);
+  }
   // A size is as large as it was at the bounds.
   if (local.call.target.starts_with("aten.sym_") && result_count == 1) {
     Values padded;

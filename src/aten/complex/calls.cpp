@@ -37,6 +37,8 @@ Alias real_part(Alias x) {
   return x;
 }
 
+bool has_imaginary_part(const Alias& x) { return x.imaginary != nullptr; }
+
 Alias joined(Alias real, const Alias& imaginary) {
   real.imaginary = std::make_shared<Alias>(imaginary);
   return real;
@@ -52,6 +54,17 @@ bool is_complex(const Argument& argument, const Scope& scope) {
   }
   return std::holds_alternative<formats::ComplexType>(argument.value) ||
          std::holds_alternative<formats::ComplexNumber>(argument.value);
+}
+
+/// Whether the call is a norm that depends only on the elements' lengths. One that takes singular
+/// values does not.
+bool is_norm_of_lengths(std::string_view name, const std::vector<Parameter>& parameters) {
+  if (name != "linalg_norm" && name != "linalg_matrix_norm")
+    return name == "linalg_vector_norm" || name == "norm";
+  const auto& order = parameters[1].argument.value;
+  if (const auto* word = std::get_if<std::string>(&order)) return *word == "fro";
+  const auto* axes = std::get_if<Argument::List>(&parameters[2].argument.value);
+  return std::holds_alternative<std::monostate>(order) || (axes != nullptr && axes->size() == 1);
 }
 
 }  // namespace
@@ -83,7 +96,7 @@ Aliases Tracer::run_complex(const Call& call, const Scope& scope) {
   }
   if (const auto own = find_definition(
           text("complex.", call.target.substr(call.target.find('.') + 1)), call.overload)) {
-    return run_operator(*own, call, scope);
+    return run_defined(*own, call, scope);
   }
   if (is_listed(name, kMultilinear)) return run_multilinear(local);
   const std::optional<Definition> definition = find_definition(call.target, call.overload);
@@ -91,14 +104,27 @@ Aliases Tracer::run_complex(const Call& call, const Scope& scope) {
   const bool is_view =
       definition->aliasing != Aliasing::none &&
       !is_listed(name, " as_strided resize resize_as mH matrix_H adjoint sym_stride ");
-  if (is_view || is_listed(name, kOnEachPart)) return run_on_parts(local);
+  // A real tensor among these would come out complex.
+  const bool all_broadcast =
+      name == "broadcast_tensors" && std::ranges::all_of(local.operands, has_imaginary_part);
+  if (is_view || all_broadcast || is_listed(name, kOnEachPart)) return run_on_parts(local);
+  if (is_norm_of_lengths(name, bind(definition->schema, call)) &&
+      has_imaginary_part(local.operands.at(0))) {
+    LocalCall lengths = local;
+    lengths.call.target = "aten.abs";
+    lengths.call.overload = "default";
+    lengths.call.arguments.resize(1);
+    LocalCall norm = local;
+    norm.operands[0] = run_local(lengths).at(0);
+    return run_local(norm);
+  }
   if (name == "sym_size" || name == "sym_numel") {
     LocalCall real = local;
     real.operands[0].imaginary.reset();
     return run_local(real);
   }
   // It takes a `Complex`, or refuses as it reads the tensor.
-  return run_operator(*definition, call, scope);
+  return run_defined(*definition, call, scope);
 }
 
 /// The parts are true views. The others are copies, of which none may be read once another is

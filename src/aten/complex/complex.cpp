@@ -3,6 +3,7 @@
 
 #include "aten/complex/tables.h"
 #include "aten/formulas.h"
+#include "aten/nn/formulas.h"
 
 namespace penlight::aten {
 
@@ -104,6 +105,12 @@ Complex linear(Complex x, Complex weight, Complex bias) {
   return {y.real + bias.real, y.imaginary + whole(bias).imaginary};
 }
 
+Value absolute_error(Complex x, Complex target, int64_t reduction) {
+  x = whole(x);
+  target = whole(target);
+  return nn::reduce_loss(length({x.real - target.real, x.imaginary - target.imaginary}), reduction);
+}
+
 /// `complex/calls.cpp` runs these on complex tensors. A real one has none of them.
 void takes_complex(Value /*x*/) { expect(false, "the tensor must be complex"); }
 
@@ -127,6 +134,7 @@ constexpr Operator kComplexRows[] = {
     op<are_equal>("complex::eq(self, other)"),
     op<differ>("complex::ne(self, other)"),
     op<linear>("complex::linear(input, weight, bias=None)"),
+    op<absolute_error>("complex::l1_loss(self, target, reduction=1)"),
 };
 
 }  // namespace

@@ -6,19 +6,25 @@
 namespace penlight::aten::nn {
 namespace {
 
+double start_of(Reduction reduction) { return reduction == Reduction::sum ? 0 : -kInfinity; }
+
+/// A float32 column with a one for each of the numbers.
+Value ones_for(Value numbers) {
+  return full(numbers.graph(), {DType::float32, {numbers.size(), 1}}, 1);
+}
+
 /// `count` rows, in each of which the rows of `values` with that target are combined. Targets are a
 /// vector; one that names no row is left out.
 Value combine_rows(Value values, Value targets, int64_t count,
                    Reduction reduction = Reduction::sum) {
-  const double start = reduction == Reduction::sum ? 0 : -kInfinity;
-  const Value rows = full(values.graph(), {values.dtype(), {count, values.size(1)}}, start);
+  const Value rows =
+      full(values.graph(), {values.dtype(), {count, values.size(1)}}, start_of(reduction));
   return scatter(rows, 0, unsqueeze(targets, 1), values, reduction);
 }
 
 /// How often each number below `count` occurs, as a float32 column.
 Value occurrences(Value numbers, int64_t count) {
-  const Value ones = full(numbers.graph(), {DType::float32, {numbers.size(), 1}}, 1);
-  return combine_rows(ones, flat(numbers), count);
+  return combine_rows(ones_for(numbers), flat(numbers), count);
 }
 
 /// For each index, the inverse of the number of times that it occurs.
@@ -58,6 +64,21 @@ Value embedding_renorm(Context& context, Value table, Value indices, double limi
 
 enum class BagMode : uint8_t { sum, mean, max };
 
+/// Whether the offsets are known to cut that many indices into bags of one size, as those that
+/// PyTorch makes for a matrix of indices do.
+bool are_even(Value offsets, int64_t bags, int64_t indices) {
+  if (!offsets.is(Primitive::constant) || offsets.dtype() != DType::int64 || bags <= 0 ||
+      indices == 0 || indices % bags != 0) {
+    return false;
+  }
+  int64_t start = 0;
+  for (const int64_t offset : offsets.node().get<Constant>().tensor.elements<int64_t>()) {
+    if (offset != start) return false;
+    start += indices / bags;
+  }
+  return true;
+}
+
 /// The last three results serve only PyTorch's own backward pass.
 Values embedding_bag(Context& context, Value table, Value indices, Value offsets,
                      bool scale_by_frequency, int64_t mode_number, bool /*sparse*/, Value weights,
@@ -75,10 +96,18 @@ Values embedding_bag(Context& context, Value table, Value indices, Value offsets
   Value bags = scan(cast(squeeze(starts, 1), DType::int64), 0, Reduction::sum) - 1;
   if (padding >= 0) bags = where(equal(indices, padding), -1, bags);
 
+  // Even bags need no scatter, so a private step can see that they stay apart.
+  const bool is_even = are_even(offsets, count, indices.size());
+  const auto combine = [&](Value values, Reduction reduction) {
+    if (!is_even) return combine_rows(values, bags, count, reduction);
+    if (padding >= 0) values = where(unsqueeze(bags >= 0, 1), values, start_of(reduction));
+    const Shape by_bag = {count, indices.size() / count, values.size(1)};
+    return squeeze(reduce(reshape(values, by_bag), reduction, {1}), 1);
+  };
   const Value rows = take_slices(table, 0, indices);
-  const Value sizes = occurrences(bags, count);
-  Value y = combine_rows(affine(rows, along(weights, rows, 0), {}), bags, count,
-                         mode == BagMode::max ? Reduction::maximum : Reduction::sum);
+  const Value sizes = combine(ones_for(indices), Reduction::sum);
+  Value y = combine(affine(rows, along(weights, rows, 0), {}),
+                    mode == BagMode::max ? Reduction::maximum : Reduction::sum);
   if (mode == BagMode::mean) y = y / maximum(sizes, 1);
   if (mode == BagMode::max) y = where(sizes > 0, y, 0);
   const Value bag_sizes = cast(squeeze(sizes, 1), DType::int64);

@@ -97,8 +97,10 @@ Values spread(Value x, const Axes& dims, std::optional<double> correction, bool 
   // The second term takes out the rounding of the first, so that a constant row has no spread.
   const Value rough = stop_gradient(centre);
   const Value deviation = x - (rough + average(stop_gradient(x) - rough, dims, true, {}));
-  const Value result = kRoot ? p_norm(deviation, 2, axes) / std::sqrt(freedom)
-                             : sum(deviation * deviation, axes) / freedom;
+  // The root is the graph's, so that a count which depends on data can be followed into it.
+  const Value result =
+      kRoot ? p_norm(deviation, 2, axes) / sqrt(scalar(x.graph(), freedom, deviation.dtype()))
+            : sum(deviation * deviation, axes) / freedom;
   if (!kWithMean) return {drop_axes(result, axes, keep)};
   return {drop_axes(result, axes, keep), drop_axes(centre, axes, keep)};
 }

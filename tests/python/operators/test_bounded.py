@@ -62,6 +62,12 @@ def pairs(y, mask, _):
     return distances, distances.flatten(), distances.sum(0), distances.mean().nan_to_num()
 
 
+def spectra(y, mask, net):
+    whole, chosen = torch.fft.rfft(y), torch.fft.rfft(y[mask])
+    quotient = torch.fft.rfft(net.second.bias) / whole[mask]
+    return whole[mask].abs(), torch.fft.irfft(chosen * 2j + chosen), quotient.real, chosen.norm()
+
+
 def fixed_by_the_model(y, _mask, _):
     chosen = y[torch.arange(6) % 2 == 0]
     torch._check(chosen.shape[0] == 3)
@@ -83,7 +89,8 @@ def fixed_by_the_model(y, _mask, _):
         "layers behind a batch": (lambda y, m, net: net.second(torch.stack([y, -y])[:, m]),),
         "sums": (lambda y, m, _: (y[m].sum(), y[m].prod(0), y[m].cumsum(0), y[m].t() @ y[m]),),
         "means": (lambda y, m, _: (y[m].mean(), y[m].mean(0), y[m].square().mean(1)),),
-        "variances": (lambda y, m, _: y[m].var(),),
+        "variances": (lambda y, m, _: (y[m].var(), y[m].std()),),
+        "spectra": (spectra,),
         "across the rows": (lambda y, m, _: (y[m].softmax(0), y[m].log_softmax(0)),),
         "largest": (lambda y, m, _: (*y[m].max(0), y[m].amin(), y[m].argmax(), (y[m] > 0).all()),),
         "no harm from the rest": (
@@ -142,6 +149,27 @@ def test_reading_past_the_count_is_an_error(function, tmp_path):
     _, x, module = exported(function, tmp_path)
     with pytest.raises(penlight.ArgumentError, match=r"elements that there are|assertion|differ"):
         module.forward(x, torch.tensor([1, 0, 0, 0, 0, 1]).bool())
+
+
+@pytest.mark.parametrize("loss", [F.smooth_l1_loss, F.binary_cross_entropy_with_logits])
+def test_a_loss_takes_two_choices_that_agree_in_size(loss, tmp_path):
+    class Net(nn.Linear):
+        def forward(self, x, first, second):
+            return loss(super().forward(x)[first > 0], x.sigmoid()[second > 0])
+
+    model, x, masks = Net(3, 3), torch.randn(6, 3), torch.tensor(MASKS)
+    penlight.export(model, (x, masks[0], masks[0].clone()), tmp_path / "model.pt2")
+    module = penlight.Module.load(tmp_path / "model.pt2")
+    inputs = x, masks[4], masks[4].flip(0)
+    assert_close(module.forward(*inputs)[0], model(*inputs).detach().numpy(), "the loss")
+    with pytest.raises(penlight.ArgumentError, match=r"assertion|differ"):
+        module.forward(x, masks[4], masks[0])
+
+
+def test_a_branch_of_the_model_on_two_counts_is_refused(tmp_path):
+    model = Chooser(lambda y, m, _: y if y[m].shape[0] == y[~m].shape[0] else -y)
+    with pytest.raises(penlight.UnsupportedError, match="may not branch or loop on a size"):
+        penlight.export(model, (torch.randn(6, 3), torch.tensor(MASKS[0]).bool()), tmp_path / "a")
 
 
 def written_through_a_view(y, mask, _):

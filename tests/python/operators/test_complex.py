@@ -52,6 +52,11 @@ class SpectralLayer(nn.Module):
             lambda z, w: (z @ w, z.mT.conj() @ z, F.linear(z, z)), (3, 4), (4, 2)
         ),
         "sizes": on_complex(lambda z: (z.abs(), z.angle(), z.sgn(), (z * 0).abs()), (3, 4)),
+        "norms": on_complex(
+            lambda z: (z.norm(), torch.linalg.norm(z), torch.linalg.norm(z, 1, 0), F.normalize(z)),
+            (3, 4),
+        ),
+        "absolute error": on_complex(F.l1_loss, (3, 4), (3, 4)),
         "functions": on_complex(lambda z: (z.exp(), z.log(), z.sqrt(), z**2, z**0.3), (3, 4)),
         "huge and tiny": on_complex(
             lambda z: ((z * 1e30).abs() / 1e30, (z / 1e30).abs() * 1e30), (5,)
@@ -130,6 +135,8 @@ def overwritten_through_pairs(x):
     ("function", "words"),
     [
         (lambda x: fft.rfft(x).tanh(), "aten.tanh.*complex"),
+        (lambda x: torch.linalg.norm(fft.rfft(x), 2), "aten.linalg_norm.*complex"),
+        (lambda x: torch.linalg.matrix_norm(fft.rfft(x), "nuc"), "matrix_norm.*complex"),
         (overwritten_through_pairs, "view of a complex tensor"),
     ],
 )

@@ -113,6 +113,13 @@ def resize(mode, **options):
         "embedding": (nn.Embedding(5, 3, padding_idx=0), TOKENS),
         "embedding bag": (nn.EmbeddingBag(5, 3), TOKENS),
         "bag with padding": (nn.EmbeddingBag(5, 3, mode="max", padding_idx=-1), TOKENS),
+        "uneven bags": (
+            lambda table, ids: torch.embedding_bag(table, ids.flatten(), torch.tensor([0, 1, 1]))[
+                0
+            ],
+            (5, 3),
+            TOKENS,
+        ),
         "one_hot": (each("one_hot", num_classes=5), TOKENS),
         "causal attention": (attention(is_causal=True), *[(2, 2, 5, 4)] * 3),
         "masked attention": (attention(scale=0.3), (2, 3, 4), (2, 5, 4), (2, 5, 6), VISIBLE),

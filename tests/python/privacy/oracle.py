@@ -44,7 +44,7 @@ def gradients_by_example(model, inputs):
 
 
 def norm_of(gradients):
-    return torch.cat([g.flatten() for g in gradients.values()]).norm().item()
+    return torch.cat([g.flatten() for g in gradients.values()]).double().norm().item()
 
 
 def assert_clips_each_example(model, inputs, module, tolerance=1e-4):

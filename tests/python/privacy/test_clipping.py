@@ -53,6 +53,11 @@ def tied(vocabulary, width):
     return WithLoss(nn.Sequential(table, nn.Tanh(), head), next_token), (tokens(6, 5),)
 
 
+def bag(**options):
+    model = nn.Sequential(nn.EmbeddingBag(12, 40, **options), nn.Linear(40, 3))
+    return WithLoss(model, classify), (tokens(4, 12), torch.randint(3, (COUNT,)))
+
+
 def llama(length, vocabulary, lora):
     config = transformers.LlamaConfig(
         vocab_size=vocabulary,
@@ -172,6 +177,9 @@ MODELS = {
     "a layer in a loop": lambda: classifier([12, 30], Applied(looped, nn.Linear(30, 30))),
     "a place for each example": lambda: classifier([5, 4], Applied(picks_a_place, nn.Linear(4, 6))),
     "an unused layer": lambda: classifier([4], Applied(lambda x, _: x, nn.Linear(2, 2))),
+    "a bag": lambda: bag(mode="mean"),
+    "a bag with padding": lambda: bag(mode="mean", padding_idx=2, include_last_offset=True),
+    "the largest of a bag": lambda: bag(mode="max", padding_idx=2),
     "tied by factors": lambda: tied(200, 40),
     "tied and formed": lambda: tied(5, 4),
     "lora": lambda: llama(9, 60, lora=True),
