@@ -18,7 +18,8 @@ Aliases Tracer::run_region(const Call& call, const Scope& scope) {
   const Value condition = region.condition != nullptr ? scope.value(*region.condition) : Value();
   expect(is_loop(call.target) || (condition && condition.size() == 1), describe(call),
          ": the condition must be one number");
-  const std::optional<double> known = condition ? known_number(condition) : std::nullopt;
+  std::optional<double> known;
+  if (condition) known = known_number(condition);
   if (call.target == kGradientRegion) {
     const bool before = std::exchange(records_gradients_, known != 0.0);
     Aliases results = run_body(*region.bodies[0], operands);

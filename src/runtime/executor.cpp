@@ -64,7 +64,7 @@ Executable Executor::compile(Recording& recording, size_t memory_limit, bool kee
                                      .is_lean = is_lean,
                                      .cancellation = cancellation,
                                      .verify = verify_,
-                                     .precision = precision_,
+                                     .precision = precision_of(recording),
                                      .source = &recording.graph()};
   Executable executable{.plan = plan::compile(recording.computation, *pool_, options),
                         .slots = std::vector<void*>(recording.inputs().size()),

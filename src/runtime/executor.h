@@ -30,6 +30,9 @@ class Executor {
   /// Plans compiled before must not run again.
   void replace_pool(std::unique_ptr<ThreadPool> pool) noexcept { pool_ = std::move(pool); }
   Precision precision() const { return precision_; }
+  Precision precision_of(const Recording& recording) const {
+    return recording.needs_float32 ? Precision::float32 : precision_;
+  }
   /// Plans compiled before keep their own.
   void set_precision(Precision precision) noexcept { precision_ = precision; }
 

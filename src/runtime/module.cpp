@@ -135,8 +135,9 @@ aten::Trace Module::trace(Recording& recording, const Method& source, aten::Mode
   recording.graph().cancellation = executor_.cancellation;
   aten::TraceRequest request{
       .inputs = recording.inputs(), .random_key = recording.read(random_key_), .mode = mode};
+  const Precision precision = executor_.precision_of(recording);
   request.finish_loop = [&](graph::Values& results, graph::Values& guards) {
-    passes::recognize_primitives({&results, &guards}, executor_.optimizes(), executor_.precision());
+    passes::recognize_primitives({&results, &guards}, executor_.optimizes(), precision);
   };
   request.inputs.resize(source.inputs.size());
   std::vector<const Weight*> live;
@@ -150,7 +151,7 @@ aten::Trace Module::trace(Recording& recording, const Method& source, aten::Mode
   aten::Trace traced = aten::trace(recording.graph(), source, request);
   passes::recognize_primitives(
       {&traced.outputs, &traced.updates, &traced.gradients, &traced.guards, &traced.lengths},
-      executor_.optimizes(), executor_.precision());
+      executor_.optimizes(), precision);
   if (aten::kHasBounds && !traced.lengths.empty()) record_lengths(recording, traced);
   recording.is_random = traced.is_random;
   for (const graph::Value guard : traced.guards) recording.add_guard(guard);
@@ -168,9 +169,8 @@ aten::Trace Module::trace(Recording& recording, const Method& source, aten::Mode
 
 Executable& Module::compile(const Purpose& purpose, Inputs inputs, Recording& recording) {
   // A loss must be the same with and without its gradients. A token that is generated must not
-  // depend on those that were read with it, nor a private example on the others.
-  const bool keeps_outliers =
-      purpose.kind != Purpose::Kind::other_method && purpose.kind != Purpose::Kind::private_step;
+  // depend on those that were read with it.
+  const bool keeps_outliers = purpose.kind != Purpose::Kind::other_method;
   const bool is_lean = has_lean_steps && purpose.takes_gradients();
   // Compiling takes memory too, so where that is short it gets the arena's.
   if (memory_budget_ != 0 || has_lean_steps) executor_.release_arena();

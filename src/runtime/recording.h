@@ -40,6 +40,8 @@ class Recording {
   /// the rows and the values of each sparse table's.
   std::vector<core::Tensor> results;
   bool is_random = false;
+  /// Whether it runs in float32 whatever the module's precision. To be set before tracing.
+  bool needs_float32 = false;
 
  private:
   size_t slot_of(const core::Tensor& tensor);

@@ -32,8 +32,7 @@ void require_unmixed(Examples& examples, const Values& values, const aten::Trace
          maker != traced.calls.end() ? aten::describe(*maker->call)
                                      : text("a '", meeting.definition().name, "' of the step"),
          ". If that is a batch norm, load the model with `eval` patterns that match it, or use a "
-         "group "
-         "norm");
+         "group norm");
   }
 }
 
@@ -142,6 +141,7 @@ Values TrainingModule::lone_outputs(const Recording& recording, const Examples& 
       inputs.push_back({nullptr, input.dtype, shape, {}});
     }
     Recording other(inputs);
+    other.needs_float32 = recording.needs_float32;
     try {
       trace_loss(other, input_count);
     } catch (const Failure& failure) {
@@ -155,8 +155,7 @@ Values TrainingModule::lone_outputs(const Recording& recording, const Examples& 
   }
   fail(ErrorCode::unsupported,
        "the model depends on the size of its batch other than in proportion, as a mean does; so in "
-       "a "
-       "private step, one more example would change the gradients of all");
+       "a private step, one more example would change the gradients of all");
 }
 
 Executable& TrainingModule::prepare_private_step(Optimizer& optimizer, Inputs given) {
@@ -168,6 +167,9 @@ Executable& TrainingModule::prepare_private_step(Optimizer& optimizer, Inputs gi
   if (Executable* known = plans().find(purpose, batch_.inputs())) return *known;
 
   Recording recording(batch_.inputs());
+  // Mixed precision rounds by the number of rows, so one more example would move the gradients of
+  // all the others.
+  recording.needs_float32 = true;
   const aten::Trace traced = record_private_loss(recording, batch_.inputs().first(given.size()));
   const Value present = recording.inputs()[given.size()];
   Examples examples({recording.inputs().begin(), recording.inputs().end() - 1});
@@ -204,9 +206,7 @@ Executable& TrainingModule::prepare_private_step(Optimizer& optimizer, Inputs gi
             weights()[sums[i].weight].name(),
             "' has a part for each place in the batch, so a private step cannot train it");
   }
-  const Values clipped =
-      clipped_sums(examples, pooled,
-                   {settings.max_grad_norm, present, executor().precision() == Precision::float32});
+  const Values clipped = clipped_sums(examples, pooled, {settings.max_grad_norm, present});
   for (size_t i = 0; i < sums.size(); ++i) sums[i].value = clipped[i];
 
   if (is_empty != 0) {

@@ -154,8 +154,7 @@ Values clipped_sums(const Examples& examples, const Values& gradients, const Cli
   Values parts;
   Value squares = full_like(clipping.present, 0);
   for (const Value gradient : gradients) {
-    const bool by_factors =
-        factored.emplace_back(gradient, examples).pays() && clipping.trusts_products;
+    const bool by_factors = factored.emplace_back(gradient, examples).pays();
     const Value part = parts.emplace_back(by_factors ? Value() : separation.by_example(gradient));
     squares = squares + (part ? sum_for_each(part * part) : factored.back().squared_norms());
   }

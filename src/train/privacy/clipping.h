@@ -11,8 +11,6 @@ struct Clipping {
   double max_norm = 0;
   /// For each example, 1 if it counts and 0 if it only pads the batch.
   graph::Value present;
-  /// Whether products are exact enough for a norm to come from the factors of a gradient.
-  bool trusts_products = true;
 };
 
 /// For each of these pooled gradients, the sum of the examples' clipped parts.

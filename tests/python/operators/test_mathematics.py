@@ -72,7 +72,8 @@ MATRICES = {
     "solve": lambda x: linalg.solve(regular(x).flip(-1), x),
     "determinant": lambda x: [linalg.det(regular(x).flip(-1) / 2), *linalg.slogdet(regular(x))],
     "cholesky": lambda x: torch.cholesky_solve(x, linalg.cholesky(regular(x))),
-    "qr": lambda x: [*linalg.qr(x.mT), linalg.qr(x)[0]],
+    # A wide matrix's Q comes from its first columns alone, so those must be far from singular.
+    "qr": lambda x: [*linalg.qr(x.mT), linalg.qr(x + 8 * torch.eye(24, 51, dtype=x.dtype))[0]],
     "singular values": lambda x: [linalg.svdvals(x), linalg.eigvalsh(regular(x) - 2)],
     "pseudoinverse": linalg.pinv,
     "exponential": lambda x: linalg.matrix_exp(x[..., :24] / 4),

@@ -398,3 +398,21 @@ def test_one_wild_example_moves_the_sum_by_at_most_the_bound(name, precision, tm
         weights = bits(module.named_parameters()).values()
         updates.append(np.frombuffer(b"".join(weights), np.float32))
     assert np.linalg.norm(updates[0] - updates[1]) == pytest.approx(1e3, rel=1e-4)
+
+
+def test_a_private_step_is_float32_even_where_a_plain_one_is_int8(tmp_path):
+    torch.manual_seed(0)
+    frozen = nn.Linear(64, 64).requires_grad_(False)
+    model, inputs = classifier((64,), nn.Linear(64, 64), nn.Tanh(), frozen)
+    penlight.export(model, inputs, tmp_path / "model.pt2", quantize="int8")
+
+    def after_a_step(precision, make_optimizer):
+        module = penlight.TrainingModule.load(tmp_path / "model.pt2", precision=precision)
+        module.step(make_optimizer(module), *inputs)
+        return bits(module.named_parameters())
+
+    def plain_sgd(module):
+        return penlight.SGD(module.named_parameters(), lr=1.0)
+
+    assert after_a_step("mixed", plain_sgd) != after_a_step("float32", plain_sgd)
+    assert after_a_step("mixed", private_sgd) == after_a_step("float32", private_sgd)
