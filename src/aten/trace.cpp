@@ -140,7 +140,10 @@ void Tracer::run_calls(const formats::Body& body, Scope& scope) {
       throw failure.within(describe(call));
     }
     if (is_region(call.target)) results = run_region(call, scope);
-    trace_.calls.push_back({&call, graph_.value_count()});
+    const bool is_number = !results.empty() && results[0].recipe && results[0].recipe.rank() == 0 &&
+                           !results[0].imaginary;
+    const Value number = is_number ? memory_.read_padded(results[0]) : Value();
+    trace_.calls.push_back({&call, graph_.value_count(), number});
     for (size_t i = 0; i < std::min(results.size(), call.results.size()); ++i) {
       if (const auto& variable = call.results[i])
         scope.define(*variable, kHasBounds ? memory_.with_fixed_lengths(results[i]) : results[i]);

@@ -38,6 +38,8 @@ struct TracedCall {
   const formats::Call* call = nullptr;
   /// The count of the graph's values when it was done.
   size_t end = 0;
+  /// Its result, if that has no axes, as in arithmetic on sizes.
+  graph::Value number;
 };
 
 struct Trace {

@@ -1,6 +1,7 @@
 // A training module's steps with a private optimiser.
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "aten/region.h"
@@ -126,13 +127,19 @@ aten::Trace TrainingModule::record_private_loss(Recording& recording, Inputs inp
   return record_loss(recording, inputs);
 }
 
-Values TrainingModule::lone_outputs(const Recording& recording, const Examples& examples,
-                                    size_t input_count) {
+Values TrainingModule::lone_outputs(const Recording& recording, const aten::Trace& traced,
+                                    const Examples& examples, size_t input_count) {
+  // The model's arithmetic on sizes must agree with that in the smallest batches, since a step such
+  // as that of min(count, 32) may lie anywhere. The graph is compared with a close neighbour's.
   // Tracing chooses among formulas by size, and an export may rule sizes out, so it may take a
-  // few tries to find a neighbour that has the same ones.
-  for (const int64_t offset : {1, -1, 2, -2}) {
-    const int64_t count = examples.count() + offset;
-    if (count < 2) continue;
+  // few tries to find one that has the same formulas.
+  const int64_t own = examples.count();
+  const int64_t least = std::max<int64_t>(signature().inputs[0].dimensions[0].minimum, 2);
+  const std::array counts = {least, least + 1, own + 1, own - 1, own + 2, own - 2};
+  std::vector<double> first_numbers;
+  for (size_t i = 0; i < counts.size(); ++i) {
+    const int64_t count = counts[i];
+    if (count < 2 || count == own) continue;
     std::vector<Shape> shapes(input_count);
     std::vector<runtime::TensorView> inputs;
     for (const runtime::TensorView& input : batch_.inputs().first(input_count)) {
@@ -142,12 +149,16 @@ Values TrainingModule::lone_outputs(const Recording& recording, const Examples& 
     }
     Recording other(inputs);
     other.needs_float32 = recording.needs_float32;
+    std::vector<double> numbers;
     try {
-      trace_loss(other, input_count);
+      numbers = lone_numbers(traced, trace_loss(other, input_count), own, count);
     } catch (const Failure& failure) {
       if (failure.code() != kInvalid) throw;
       continue;
     }
+    if (first_numbers.empty()) first_numbers = numbers;
+    if (numbers != first_numbers) break;
+    if (i < 2) continue;
     if (std::optional<Values> alone = as_for_lone_examples(examples, recording.computation.outputs,
                                                            other.computation.outputs, count)) {
       return *alone;
@@ -155,7 +166,8 @@ Values TrainingModule::lone_outputs(const Recording& recording, const Examples& 
   }
   fail(ErrorCode::unsupported,
        "the model depends on the size of its batch other than in proportion, as a mean does; so in "
-       "a private step, one more example would change the gradients of all");
+       "a private step, one more example would change the gradients of all. Look for a minimum or "
+       "a quotient of that size, or for a broadcast such as that of [batch, 1] against [batch]");
 }
 
 Executable& TrainingModule::prepare_private_step(Optimizer& optimizer, Inputs given) {
@@ -177,8 +189,8 @@ Executable& TrainingModule::prepare_private_step(Optimizer& optimizer, Inputs gi
   require_unmixed(examples, recording.computation.outputs, traced);
   require_no_memory_of(&examples, weights(), traced);
   const bool is_static = signature().inputs[0].dimensions[0].symbol.empty();
-  const Values alone =
-      is_static ? recording.computation.outputs : lone_outputs(recording, examples, given.size());
+  const Values alone = is_static ? recording.computation.outputs
+                                 : lone_outputs(recording, traced, examples, given.size());
   examples.follow(alone);
   const Value losses =
       record_outputs(recording, examples, alone,

@@ -139,8 +139,8 @@ class TrainingModule final : public runtime::Module {
   Executable& prepare_private_step(Optimizer& optimizer, Inputs given);
   aten::Trace record_private_loss(runtime::Recording& recording, Inputs inputs);
   /// Those of the recording, with the numbers of a batch of one (`privacy/lone_example.h`).
-  graph::Values lone_outputs(const runtime::Recording& recording, const Examples& examples,
-                             size_t input_count);
+  graph::Values lone_outputs(const runtime::Recording& recording, const aten::Trace& traced,
+                             const Examples& examples, size_t input_count);
   /// The gradients of all the optimiser's parameters, from the clipped sums of some. The last of
   /// the recording's inputs is random bits.
   std::vector<Gradient> with_noise(runtime::Recording& recording, const Optimizer& optimizer,

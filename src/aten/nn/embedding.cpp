@@ -100,7 +100,8 @@ Values embedding_bag(Context& context, Value table, Value indices, Value offsets
   const bool is_even = are_even(offsets, count, indices.size());
   const auto combine = [&](Value values, Reduction reduction) {
     if (!is_even) return combine_rows(values, bags, count, reduction);
-    if (padding >= 0) values = where(unsqueeze(bags >= 0, 1), values, start_of(reduction));
+    if (padding >= 0)
+      values = where(unsqueeze(equal(indices, padding), 1), start_of(reduction), values);
     const Shape by_bag = {count, indices.size() / count, values.size(1)};
     return squeeze(reduce(reshape(values, by_bag), reduction, {1}), 1);
   };

@@ -109,15 +109,19 @@ class Factored {
       }
     }
     if (terms_.size() == 1 && terms_[0].left.size(1) == 1) return total;
-    // The places' products may cancel, and leave only their rounding. A margin of many times that
-    // keeps the norm from ever being too low.
-    constexpr double kMargin = 0x1p-15;
+    // The places' products may cancel, and leave only their rounding. With s_t = |l_t| |r_t|, that
+    // follows sum_t s_t^2 where the errors are independent, and (sum_t s_t)^2 where places repeat.
+    // Each margin is several times the most that was measured.
+    constexpr double kIndependent = 0x1p-15;
+    constexpr double kRepeated = 0x1p-20;
     total = maximum(total, 0);
+    Value sizes = scalar(total.graph(), 0);
     for (const Term& term : terms_) {
-      total =
-          total + kMargin * sum_for_each(squared_lengths(term.left) * squared_lengths(term.right));
+      const Value squares = squared_lengths(term.left) * squared_lengths(term.right);
+      total = total + kIndependent * sum_for_each(squares);
+      sizes = sizes + sum_for_each(sqrt(squares));
     }
-    return total;
+    return total + kRepeated * sizes * sizes;
   }
 
   Value weighted_sum(Value factors) const {

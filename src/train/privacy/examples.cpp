@@ -174,6 +174,10 @@ ExampleAxis Examples::pooled_axis(const Node& node, size_t operand) const {
   return along;
 }
 
+bool Examples::would_keep_apart(const Node& node, size_t operand, int64_t axis) const {
+  return node.primitive == Primitive::reshape || carried_axis(node, operand, axis, count_) < 0;
+}
+
 Value Examples::split(Value x, ExampleAxis along) const {
   const int64_t axis = along.axis + x.rank();
   Shape parted = x.shape();

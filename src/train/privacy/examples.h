@@ -48,6 +48,8 @@ class Examples {
   ExampleAxis pooled_axis(const graph::Node& node, size_t operand) const;
   /// Absent unless x is apart, and one of its axes tells the example.
   std::optional<ExampleAxis> axis_of(graph::Value x) const;
+  /// Whether the node would keep examples apart, if an operand had them along this axis.
+  bool would_keep_apart(const graph::Node& node, size_t operand, int64_t axis) const;
 
   /// x with a new first axis for the examples, and only each one's own positions along `along`.
   graph::Value split(graph::Value x, ExampleAxis along) const;

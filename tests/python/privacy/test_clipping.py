@@ -224,6 +224,10 @@ LOSSES = {
     "divided first": lambda z, y: ((z - y).square().sum(1) / z.shape[0]).sum(),
     "bits per dimension": lambda z, y: (z - y).square().sum() / (z.numel() * 0.693),
     "scaled to the data set": lambda z, y: (z - y).square().sum() * (600 / z.shape[0]),
+    "over a count of integers": lambda z, y: z.square().sum() / torch.ones(z.shape).long().sum(),
+    "over shared weights": lambda z, y: z.square().sum() / torch.arange(4.0).expand_as(z).sum(),
+    "product with ones": lambda z, y: torch.ones(z.shape[0]) @ (z - y).square().sum(1),
+    "two batches end to end": lambda z, y: F.mse_loss(torch.cat([y, z]).tanh()[z.shape[0] :], y),
     "over a count of ones": lambda z, y: (z - y).square().sum() / torch.ones(z.shape).sum(),
 }
 
@@ -253,6 +257,45 @@ def test_a_loss_of_the_batch_as_a_whole_is_refused(loss, message, tmp_path):
         module.step(private_sgd(module), *inputs)
 
 
+def ones(z):
+    return torch.ones(z.shape[0])
+
+
+def table_by_place(z):
+    table = torch.tensor([1.0, 10.0, 100.0, 1000.0])[:, None].expand(-1, z.shape[0])
+    return (z[:, 0] * table[z.argmax(1), torch.arange(z.shape[0])]).mean()
+
+
+UNEVEN_LOSSES = {
+    "minimum": lambda z: z.sum() / torch.sym_min(z.shape[0], 32),
+    "maximum": lambda z: z.sum() / torch.sym_max(z.shape[0], 28),
+    "groups": lambda z: z.sum() / ((z.shape[0] + 31) // 32),
+    "half": lambda z: z.sum() / (z.shape[0] // 2),
+    "product of ones": lambda z: z.sum() / (ones(z) @ ones(z)),
+    "norm of ones": lambda z: z.sum() / ones(z).cumsum(0).amax(),
+    "softmax of ones": lambda z: (z[:, 0] * ones(z).softmax(0)).sum(),
+    "sum of places": lambda z: z.sum() / torch.arange(z.shape[0]).sum(),
+    "count of draws": lambda z: z.sum() / (torch.rand(z.shape) > 0.5).sum(),
+    "column against row": lambda z: (z[:, :1] - ones(z)).square().mean(),
+    "mean made a batch": lambda z: z.mean().expand(z.shape[0]).mean(),
+    "entry at the size": lambda z: z.sum() * torch.linspace(0, 1, 2000)[z.shape[0]],
+    "table by place": table_by_place,
+}
+
+
+@pytest.mark.parametrize("name", UNEVEN_LOSSES)
+def test_a_loss_in_which_the_count_has_another_effect_is_refused(name, tmp_path):
+    model, (x, _) = regression(lambda model, x: UNEVEN_LOSSES[name](model(x)))
+    shape = {0: torch.export.Dim.AUTO}
+    program = torch.export.export(model, (x,), dynamic_shapes=((shape,),))
+    torch.export.save(program, tmp_path / "model.pt2")
+    module = penlight.TrainingModule.load(tmp_path / "model.pt2")
+    optimizer = private_sgd(module, batch_size=64)
+    for count in 32, 33, 200:
+        with refused(module, penlight.UnsupportedError, "size of its batch"):
+            module.step(optimizer, torch.randn(count, 5))
+
+
 def test_an_example_with_nothing_that_counts_adds_nothing(tmp_path):
     torch.manual_seed(0)
     model, (x, labels) = MODELS["mlp"]()
@@ -273,6 +316,23 @@ def test_products_that_cancel_hide_no_norm(offset, tmp_path):
     module = load(model, [x], tmp_path)
     module.step(private_sgd(module, 0, max_norm=0.1, batch_size=1), x[:1])
     assert 0 < np.linalg.norm(module.state_dict()["model.weight"]) <= 0.1 * (1 + 1e-5)
+
+
+@pytest.mark.parametrize(("length", "width"), [(128, 64), (1024, 64), (256, 1024)])
+def test_long_runs_of_places_that_cancel_hide_no_norm(length, width, tmp_path):
+    torch.manual_seed(0)
+    table = nn.Embedding(2000, width)
+    nn.init.zeros_(table.weight)
+    model = WithLoss(table, lambda table, ids, dy: (table(ids) * dy).sum((1, 2)).mean())
+    ids = torch.zeros(2, length, dtype=torch.long)
+    load(model, [ids, torch.zeros(2, length, width)], tmp_path)
+    for _ in range(8):
+        row = torch.randn(width)
+        halves = torch.stack([row, 1e-3 * torch.randn(width) - row])
+        module = penlight.TrainingModule.load(tmp_path / "model.pt2")
+        optimizer = private_sgd(module, 0, max_norm=0.01, batch_size=1)
+        module.step(optimizer, ids[:1], halves.repeat_interleave(length // 2, 0)[None])
+        assert 0 < np.linalg.norm(module.state_dict()["model.weight"]) <= 0.01
 
 
 def test_a_batch_may_be_the_largest_that_the_export_takes(tmp_path):
