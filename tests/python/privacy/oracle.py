@@ -6,6 +6,8 @@ import numpy as np
 import penlight
 import torch
 
+BATCH = torch.export.Dim("batch", max=1000)
+
 
 class WithLoss(torch.nn.Module):
     """`loss(model, *inputs)`, as a model."""
@@ -18,9 +20,8 @@ class WithLoss(torch.nn.Module):
         return self.loss(self.model, *inputs)
 
 
-def load(model, inputs, folder, *, dynamic=True, **options):
+def load(model, inputs, folder, *, dynamic=True, batch=BATCH, **options):
     shapes = torch.export.ShapesCollection()
-    batch = torch.export.Dim("batch", max=1000)
     for x in inputs if dynamic else ():
         shapes[x] = {0: batch}
     program = torch.export.export(copy.deepcopy(model), tuple(inputs), dynamic_shapes=shapes)

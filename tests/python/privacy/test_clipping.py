@@ -286,10 +286,7 @@ UNEVEN_LOSSES = {
 @pytest.mark.parametrize("name", UNEVEN_LOSSES)
 def test_a_loss_in_which_the_count_has_another_effect_is_refused(name, tmp_path):
     model, (x, _) = regression(lambda model, x: UNEVEN_LOSSES[name](model(x)))
-    shape = {0: torch.export.Dim.AUTO}
-    program = torch.export.export(model, (x,), dynamic_shapes=((shape,),))
-    torch.export.save(program, tmp_path / "model.pt2")
-    module = penlight.TrainingModule.load(tmp_path / "model.pt2")
+    module = load(model, [x], tmp_path, batch=torch.export.Dim.AUTO)
     optimizer = private_sgd(module, batch_size=64)
     for count in 32, 33, 200:
         with refused(module, penlight.UnsupportedError, "size of its batch"):
@@ -341,10 +338,8 @@ def test_a_batch_may_be_the_largest_that_the_export_takes(tmp_path):
         return F.mse_loss(model(x), y)
 
     model, inputs = regression(loss)
-    shape = {0: torch.export.Dim.AUTO}
-    program = torch.export.export(model, inputs, dynamic_shapes=((shape, shape),))
-    torch.export.save(program, tmp_path / "model.pt2")
-    assert_clips_each_example(model, inputs, penlight.TrainingModule.load(tmp_path / "model.pt2"))
+    module = load(model, inputs, tmp_path, batch=torch.export.Dim.AUTO)
+    assert_clips_each_example(model, inputs, module)
 
 
 def test_inputs_may_have_a_symbol_each_for_the_batch(tmp_path):
